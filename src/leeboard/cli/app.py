@@ -1,0 +1,37 @@
+"""The `leeboard` command. Command modules import their work when called, so help is quick."""
+
+import io
+import os
+import sys
+
+import typer
+
+from leeboard.cli.output import remark
+from leeboard.errors import LeeboardError
+
+app = typer.Typer(
+    help="Keep teams of LLM agents on course.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+plan = typer.Typer(
+    help="Say beforehand what a set-up will cost and whether it will settle.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+app.add_typer(plan, name="plan")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="leeboard")
+    except (LeeboardError, OSError) as error:
+        if os.environ.get("LEEBOARD_DEBUG"):
+            raise
+        remark(f"leeboard: {error}")
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The ledger and the monitor, inside other people's programs."""

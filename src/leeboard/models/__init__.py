@@ -1,0 +1,1 @@
+"""One small interface over API, local, human and simulated models."""

@@ -1,0 +1,1 @@
+"""Streaming detectors: turns in, findings out. No I/O."""

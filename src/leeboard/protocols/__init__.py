@@ -1,0 +1,1 @@
+"""The papers' algorithms, as plain async functions over a runtime."""

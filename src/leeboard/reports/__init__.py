@@ -1,0 +1,1 @@
+"""Pictures and pages that explain a plan, a run or a log."""

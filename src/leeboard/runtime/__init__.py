@@ -1,0 +1,1 @@
+"""The one door for every call: ledger, journal, retries and concurrency."""

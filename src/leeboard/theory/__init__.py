@@ -1,0 +1,1 @@
+"""Pure maths on arrays. No I/O and no models."""

@@ -1,0 +1,1 @@
+"""Readers: any log format in, turns out."""
