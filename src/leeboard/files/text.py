@@ -1,0 +1,131 @@
+"""Text from a file, however it was saved: any common encoding, any line ends, gzipped or not."""
+
+import codecs
+import io
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from leeboard.errors import LeeboardError
+from leeboard.files.encodings import detect_encoding
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MIB = 2**20
+TEXT_LIMIT = 64 * MIB
+"""The most characters held at once: a whole file, or one line of a streamed one."""
+_CHUNK = MIB // 4
+_GZIP = b"\x1f\x8b"
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Office file. Unpack it, or save it as CSV or plain text",
+    b"\xd0\xcf\x11\xe0": "an old Office file. Save it as CSV or plain text",
+    b"%PDF-": "a PDF. Export its text",
+    b"SQLite format 3\0": "a database, not text",
+    b"PAR1\x15": "a Parquet file. Export it as JSONL or CSV",
+    b"\x89PNG": "a picture, not text",
+    b"\xff\xd8\xff": "a picture, not text",
+}
+
+
+class NotTextError(LeeboardError):
+    """The file is binary."""
+
+
+class CutOffError(LeeboardError):
+    """The file ends too soon. What was read before this was raised is sound."""
+
+
+def read_text(path: PathLike, *, limit: int = TEXT_LIMIT) -> str:
+    """The whole text, with `\\n` for line ends. Past `limit` characters it is refused."""
+    chunks, size = [], 0
+    for chunk in stream_text(path):
+        size += len(chunk)
+        if size > limit:
+            raise LeeboardError(f"{path} is over the limit of {show_size(limit)}. Split it up.")
+        chunks.append(chunk)
+    return "".join(chunks)
+
+
+def stream_text(path: PathLike) -> Iterator[str]:
+    """The same text as `read_text`, in pieces, for a file of any size."""
+    with open_bytes(path) as file:
+        yield from decode_stream(file, str(path))
+
+
+def open_bytes(path: PathLike) -> BinaryIO:
+    try:
+        return Path(path).open("rb")
+    except FileNotFoundError:
+        raise LeeboardError(f"There is no file at {path}. Check the path.") from None
+    except (OSError, ValueError) as error:
+        if os.path.isdir(path):  # noqa: PTH112 (it never raises, whatever the path)
+            raise LeeboardError(f"{path} is a folder. Name a file in it.") from None
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise LeeboardError(f"{path} cannot be read: {reason}.") from None
+
+
+def decode_stream(file: BinaryIO, source: str) -> Iterator[str]:
+    """Decode a file or a pipe. `source` names it in errors."""
+    blocks: Iterator[bytes] = iter(lambda: file.read(_CHUNK), b"")
+    head = next(blocks, b"")
+    if head.startswith(_GZIP):
+        blocks = _unzipped(chain([head], blocks), source)
+        head = next(blocks, b"")
+    for magic, what in _NOT_TEXT.items():
+        if head.startswith(magic):
+            raise NotTextError(f"{source} is {what}.")
+    detected = detect_encoding(head)
+    if detected is None:
+        raise NotTextError(f"{source} is binary, not text. Save it as UTF-8 text.")
+    encoding, errors = detected
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
+    for block in chain([head], blocks):
+        yield decoder.decode(block)
+    yield decoder.decode(b"", final=True)
+
+
+def split_lines(chunks: Iterable[str], source: str, *, limit: int = TEXT_LIMIT) -> Iterator[str]:
+    """Lines with their ends, refusing one of over `limit` characters before it is all held."""
+    pending: list[str] = []
+    size, number = 0, 1
+    for chunk in chunks:
+        *whole, rest = chunk.split("\n")
+        size += len(whole[0] if whole else rest)
+        if size > limit:
+            raise LeeboardError(
+                f"{source}, line {number}: the line is over the limit of {show_size(limit)}."
+            )
+        if whole:
+            whole[0] = "".join([*pending, whole[0]])
+            pending, size = [], len(rest)
+            number += len(whole)
+            yield from (line + "\n" for line in whole)
+        pending.append(rest)
+    if size:
+        yield "".join(pending)
+
+
+def show_size(characters: int) -> str:
+    return f"{characters // MIB} MiB" if characters >= MIB else f"{characters:,} characters"
+
+
+def _unzipped(blocks: Iterable[bytes], source: str) -> Iterator[bytes]:
+    """Unlike `gzip.open`, this needs no seeking and gives all that a cut-off file holds."""
+    with_header = zlib.MAX_WBITS | 16
+    inflater = zlib.decompressobj(with_header)
+    try:
+        for block in blocks:
+            while block:
+                if inflater.eof:
+                    inflater = zlib.decompressobj(with_header)
+                if data := inflater.decompress(block, _CHUNK):
+                    yield data
+                block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+        yield inflater.flush()
+    except zlib.error as error:
+        raise LeeboardError(f"{source} is a damaged gzip file ({error}).") from None
+    if not inflater.eof:
+        raise CutOffError(f"{source}: the gzip file is cut off.")
