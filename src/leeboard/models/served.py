@@ -1,0 +1,212 @@
+"""What every model behind an HTTP API shares: one request a call, and failures that say why."""
+
+import asyncio
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Awaitable, Mapping
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from leeboard.errors import LeeboardError
+from leeboard.models import faults
+from leeboard.models.base import Fault, Model, ModelError, Reply, Request
+from leeboard.models.bounds import text_bound
+from leeboard.models.faults import Cause, Complaint
+from leeboard.models.wire import Json, count, dig, reply_schema
+
+SCHEMA_PREAMBLE = 512
+"""Tokens for the instructions that a provider puts round a schema."""
+
+_ADVICE: dict[Cause, tuple[Fault, str]] = {
+    "key": ("setup", "was refused access. Check the key in {key}"),
+    "credit": ("setup", "has no credit left. Top up the account whose key is in {key}"),
+    "model": ("setup", "was not found. {not_found}, and the address in {address}"),
+    "address": ("setup", "is not at a model API. Check {address}"),
+    "busy": ("rate_limit", "is busy or rate-limited"),
+    "too_long": ("too_long", "cannot fit the prompt. Shorten it or use a larger model"),
+    "timeout": ("timeout", "timed out"),
+    "server": ("server", "failed"),
+    "rejected": ("rejected", "refused the request"),
+}
+
+
+class ServedModel(Model):
+    key_variables: ClassVar[tuple[str, ...]]
+    address_variable: ClassVar[str]
+    default_address: ClassVar[str]
+    optional: ClassVar[Mapping[str, str]]
+    """Parameters that a call can do without, each with a pattern for an error that blames it."""
+    not_found_advice: ClassVar[str] = "Check the name given to --model"
+    continues_text: ClassVar[bool] = False
+
+    def __init__(self, name: str, base_url: str | None = None, timeout: float = 120.0) -> None:
+        self.name = name
+        self.served_name = name.partition(":")[2]
+        self.timeout = timeout
+        address = base_url or os.environ.get(self.address_variable, "")
+        self._address = address.strip() or self.default_address
+        keys = (os.environ.get(variable, "").strip() for variable in self.key_variables)
+        self._key = next(filter(None, keys), "")
+        self._refused: set[str] = set()
+        self._client: Any = None
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """Import the SDK and make its client, with retries off."""
+
+    @abstractmethod
+    def _parameters(self, request: Request) -> Json:
+        """The output cap and the settings, by the server's names. None is left out."""
+
+    @abstractmethod
+    async def _send(self, request: Request, parameters: Json) -> Any:
+        """Make one request, and return its body as text or as parsed JSON."""
+
+    @abstractmethod
+    def _read(self, body: Json) -> Reply | None:
+        """The reply in a body, or None if it holds none."""
+
+    async def open(self) -> None:
+        if self._client is not None:
+            return
+        self._check_settings()
+        self._client = self._connect()
+
+    async def close(self) -> None:
+        client, self._client = self._client, None
+        if client is not None:
+            await client.close()
+
+    def prompt_bound(self, request: Request) -> int:
+        bound = super().prompt_bound(request)
+        if schema := reply_schema(request):
+            bound += SCHEMA_PREAMBLE + text_bound(json.dumps(schema))
+        return bound
+
+    async def complete(self, request: Request) -> Reply:
+        if request.raw and not self.continues_text:
+            raise ModelError(
+                "setup",
+                f"{self.name} only chats, and cannot continue raw text. "
+                "Use a local:, ollama: or openai: base model.",
+            )
+        await self.open()
+        parameters = {
+            name: value
+            for name, value in self._parameters(request).items()
+            if value is not None and name not in self._refused
+        }
+        answer = await self._ask(self._send(request, parameters), parameters)
+        body = faults.parse_json(answer) if isinstance(answer, str) else answer
+        if error := dig(body, "error") or dig(body, "choices", 0, "error"):
+            raise self._error_in_success(body, error)
+        if isinstance(body, dict) and (reply := self._read(body)):
+            return reply
+        said = Complaint(200, answer if isinstance(answer, str) else json.dumps(answer)).message
+        raise self._error("server", f"sent no reply. If this lasts, check {self._where}", said)
+
+    async def _ask(self, call: Awaitable[Any], parameters: Json) -> Any:
+        try:
+            # The SDKs time each read, which a server that trickles bytes would never trip.
+            async with asyncio.timeout(self.timeout):
+                return await call
+        except Exception as error:
+            failure = self._failure(error, parameters)
+        # Raised out here, so that no traceback can show the SDK's unredacted exception.
+        raise failure
+
+    def _failure(self, error: Exception, parameters: Json) -> ModelError:
+        if complaint := faults.complaint_in(error):
+            return self._learn(complaint, parameters) or self._explain(complaint)
+        said = next((str(link) for link in reversed([*faults.chain(error)]) if str(link)), "")
+        if faults.never_connected(error):
+            advice = f"cannot be reached. Check that the server is up, and {self._where}"
+            return self._error("unreachable", advice, said)
+        if faults.timed_out(error):
+            return self._error("timeout", f"did not answer within {self.timeout:g} s")
+        return self._error("server", "broke off or sent an unreadable reply", said)
+
+    def _learn(self, complaint: Complaint, parameters: Json) -> ModelError | None:
+        """Drop a parameter that the server blames, and ask for the call to be made again.
+
+        The blame is judged against what this call sent, so calls that were in flight together
+        all get their second try, and no call is retried for a parameter that it left out.
+        """
+        if complaint.status not in (400, 422) or complaint.cause != "rejected":
+            return None
+        said = complaint.message
+        blamed = [
+            (found.start(), name)
+            for name, pattern in self.optional.items()
+            if name in parameters and (found := re.search(pattern, said, re.IGNORECASE))
+        ]
+        if not blamed:
+            return None
+        name = min(blamed)[1]
+        self._refused.add(name)
+        return self._error("rate_limit", f"does not take {name}, now left out", said, 0)
+
+    def _explain(self, complaint: Complaint) -> ModelError:
+        fault, advice = _ADVICE[complaint.cause]
+        advice = advice.format(
+            key=self.key_variables[0], address=self._where, not_found=self.not_found_advice
+        )
+        said = f"HTTP {complaint.status}: {complaint.message}".removesuffix(": ")
+        return self._error(fault, advice, said, complaint.retry_after)
+
+    def _error_in_success(self, body: Json, error: Any) -> ModelError:
+        """A gateway such as OpenRouter sends its 200 before it knows how the call went."""
+        status = count(dig(error, "code")) or 500
+        began = body.get("choices") or body.get("usage")
+        return self._explain(Complaint(500 if began or status < 400 else status, json.dumps(error)))
+
+    def _error(
+        self, fault: Fault, what: str, said: str = "", retry_after: float | None = None
+    ) -> ModelError:
+        message = f"{self.name} at {faults.public_address(self._address)} {what}."
+        if said := faults.quote(said, [self._key, *faults.credentials_in(self._address)]):
+            message += f" ({said})"
+        return ModelError(fault, message, retry_after)
+
+    @property
+    def _where(self) -> str:
+        return f"--base-url or {self.address_variable}"
+
+    @property
+    def _host(self) -> str:
+        try:
+            parts = urlsplit(self._address)
+            usable = parts.scheme in ("http", "https") and parts.port != 0
+        except ValueError:
+            return ""
+        return (parts.hostname or "") if usable and self._address.isprintable() else ""
+
+    def _check_settings(self) -> None:
+        variable = self.key_variables[0]
+        if not self.served_name.strip():
+            raise LeeboardError(f"'{self.name}' names no model. Write it as provider:name.")
+        if not self._host:
+            raise LeeboardError(
+                f"The address for {self.name} is not a valid http:// or https:// URL. "
+                f"Fix {self._where}; it should look like {self.default_address}"
+            )
+        if not re.fullmatch(r"[ -~]*", self._key):
+            raise LeeboardError(f"{variable} holds characters that no key has. Copy the key again.")
+        if not (self._key or self.free) and self._host == urlsplit(self.default_address).hostname:
+            raise LeeboardError(
+                f"{self.name} needs a key. Set {variable}, or name a server in {self._where}."
+            )
+
+    def _http_options(self, http: Any) -> Json:
+        """Client settings for `http`, which is the `httpx` or `httpx2` module."""
+        return {
+            # Connecting gives up first, so that a call that was never sent is known to be free.
+            "timeout": http.Timeout(self.timeout, connect=min(10.0, self.timeout / 2)),
+            # The runtime limits concurrency. Servers commonly hang up after 5 idle seconds, and
+            # a request that crosses with that would be charged as lost.
+            "limits": http.Limits(
+                max_connections=None, max_keepalive_connections=None, keepalive_expiry=4.0
+            ),
+        }
