@@ -1,0 +1,264 @@
+"""Graphs by name, from a file (edge list, GraphML, node-link JSON) or from networkx.
+
+An edge `source -> target` means that the target hears the source.
+"""
+
+import json
+import math
+import os
+import re
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from itertools import permutations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from leeboard.errors import LeeboardError
+from leeboard.files.tables import Row, Table, parse_number, parse_table
+from leeboard.files.text import MIB, read_text, split_lines
+from leeboard.theory.graph import Floats, Graph, check_size, check_weight
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+GraphSource: TypeAlias = "str | os.PathLike[str] | nx.Graph[Any] | Graph"
+
+FILE_LIMIT = 16 * MIB
+
+# Whether node `target` hears node `source` in the one-way form of each shape of n nodes.
+_SHAPES: dict[str, Callable[[Any, Any, int], Any]] = {
+    "ring": lambda source, target, n: target == (source + 1) % n,
+    "path": lambda source, target, n: target == source + 1,
+    "star": lambda source, target, n: (source == 0) & (target > 0),
+    "complete": lambda source, target, n: source != target,
+}
+_ENDS = (
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("source", "destination"),
+    ("sender", "receiver"),
+    ("node1", "node2"),
+    ("agent1", "agent2"),
+)
+_WEIGHTS = ("weight", "weights", "strength", "value")
+_COLUMNS = {name for pair in _ENDS for name in pair} | set(_WEIGHTS)
+
+
+class _Edge(NamedTuple):
+    source: str
+    target: str
+    weight: float
+    directed: bool
+    where: str
+
+
+def load_graph(source: GraphSource, *, directed: bool = False) -> Graph:
+    """Read a graph. `directed` makes the edges one-way where the source does not say which."""
+    if isinstance(source, Graph):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return _from_networkx(source, "The graph", directed)
+    shape = re.fullmatch(r"\s*([A-Za-z_-]{2,})\s*(?::([^/\\]*))?", str(source))
+    if isinstance(source, str) and shape and not os.path.exists(source):  # noqa: PTH110
+        return _from_shape(shape[1].lower(), (shape[2] or "").strip(), directed)
+    text, name = read_text(source, limit=FILE_LIMIT).lstrip("\ufeff"), str(source)
+    suffix, opening = Path(source).suffix.lower(), text.lstrip()[:200]
+    if suffix in (".graphml", ".xml") or opening.startswith(("<?xml", "<graphml")):
+        return _from_graphml(text, name, directed)
+    if suffix == ".json" or opening.startswith("{"):
+        return _from_node_link(text, name, directed)
+    table = parse_table(split_lines([text], name), name, names=_COLUMNS, spaces=True)
+    return _from_edge_list(table, directed)
+
+
+def _from_shape(shape: str, count: str, directed: bool) -> Graph:
+    if shape not in _SHAPES:
+        raise LeeboardError(
+            f"There is no graph shape or file called {shape!r}. "
+            f"Give {', '.join(f'{name}:N' for name in _SHAPES)} or a file's path."
+        )
+    if not re.fullmatch("[0-9]{1,18}", count) or int(count) == 0:
+        raise LeeboardError(f"A {shape} graph needs its number of nodes, as in {shape}:8.")
+    size = int(count)
+    check_size(size)
+    nodes = np.arange(size)
+    hears = _SHAPES[shape](nodes[None, :], nodes[:, None], size)
+    return Graph(tuple(map(str, range(size))), hears if directed else hears | hears.T)
+
+
+def _from_edge_list(table: Table, directed: bool) -> Graph:
+    if not table.rows:
+        raise LeeboardError(f"{table.source} has no edges. Write a row for each: source,target.")
+    source, target, weight = _edge_columns(table)
+    kind = table.column("type")
+
+    def edge(row: Row) -> _Edge:
+        where = table.where(row)
+        if not (row.cell(source) and row.cell(target)):
+            raise LeeboardError(f"{where}: an edge needs two nodes, as in source,target[,weight].")
+        value = 1.0
+        if weight is not None and (cell := row.cell(weight)):
+            value = math.nan if cell.lower() == "nan" else table.number(row, weight)
+        # Gephi says on each row whether the edge is directed.
+        one_way = directed or row.cell(kind).lower() == "directed"
+        return _Edge(row.cell(source), row.cell(target), value, one_way, where)
+
+    edges = [edge(row) for row in table.rows]
+    names = list(dict.fromkeys(name for edge in edges for name in edge[:2]))
+    if all(re.fullmatch("[0-9]{1,18}", name) for name in names):
+        names.sort(key=int)
+    return _build(names, edges, add_repeats=False)
+
+
+def _edge_columns(table: Table) -> tuple[int, int, int | None]:
+    weight = table.column(*_WEIGHTS)
+    for names in _ENDS:
+        source, target = map(table.column, names)
+        if source is not None and target is not None:
+            return source, target, weight
+    width = len(table.rows[0].cells)
+    if width > 3:
+        raise LeeboardError(
+            f"{table.source} has {width} columns, and no header says which hold an edge's ends. "
+            "Write a row for each edge under the header source,target,weight."
+        )
+    if weight is None:
+        return 0, 1, 2
+    source, target = (column for column in range(3) if column != weight)
+    return source, target, weight
+
+
+def _from_graphml(text: str, where: str, directed: bool) -> Graph:
+    from xml.etree.ElementTree import ParseError, fromstring
+
+    import networkx as nx
+
+    if "<!ENTITY" in text:
+        raise LeeboardError(f"{where} defines XML entities, which are not read. Remove them.")
+    text = text.lstrip()
+    try:
+        elements = list(fromstring(text).iter())
+        declared = {item.get("id") for item in elements if re.search(r"\bnode$", item.tag)}
+        check_size(len(declared))
+        with warnings.catch_warnings(action="ignore"):
+            graph = nx.parse_graphml(text)
+    except (ParseError, nx.NetworkXError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise LeeboardError(f"{where} is not valid GraphML: {error}") from None
+    # networkx invents the nodes that an edge names, which would hide a misspelling.
+    for node in graph:
+        if node not in declared:
+            raise _unknown_node(where, node)
+    return _from_networkx(graph, where, directed)
+
+
+def _from_networkx(graph: "nx.Graph[Any]", where: str, directed: bool) -> Graph:
+    import networkx as nx
+
+    if not isinstance(graph, nx.Graph):
+        raise LeeboardError(
+            "A graph is a name such as ring:8, a file's path or a networkx graph, "
+            f"not a {type(graph).__name__}."
+        )
+    one_way = _direction(graph.is_directed(), directed, where)
+    default = graph.graph.get("edge_default", {})
+    edges = (
+        _Edge(str(source), str(target), _weight(default | data, where), one_way, where)
+        for source, target, data in graph.edges(data=True)
+    )
+    return _build([str(node) for node in graph], edges, add_repeats=True)
+
+
+def _from_node_link(text: str, where: str, directed: bool) -> Graph:
+    try:
+        data = json.loads(text)
+    except RecursionError:
+        raise LeeboardError(f"{where} is nested too deeply to be a graph.") from None
+    except ValueError as error:
+        raise LeeboardError(f"{where} is not valid JSON: {error}.") from None
+    data = _lower(data)
+    nodes, links = data.get("nodes"), data.get("edges", data.get("links"))
+    if not (isinstance(nodes, list) and isinstance(links, list)):
+        raise LeeboardError(f'{where} is not node-link JSON: it needs lists "nodes" and "edges".')
+    names = [_node_name(node, index) for index, node in enumerate(nodes)]
+    links = [_lower(link) for link in links]
+    for number, link in enumerate(links, 1):
+        if not {"source", "target"} <= link.keys():
+            raise LeeboardError(f'{where}, edge {number}: it needs a "source" and a "target".')
+    ends = [link[end] for link in links for end in ("source", "target")]
+    known = dict(zip(names, names, strict=True))
+    if all(type(end) is int and str(end) not in known for end in ends):
+        # D3 refers to nodes by their position.
+        known = {str(index): name for index, name in enumerate(names)}
+    for end in ends:
+        if str(end) not in known:
+            raise _unknown_node(where, str(end))
+    one_way = _direction(data.get("directed", directed), directed, where)
+    edges = (
+        _Edge(known[str(source)], known[str(target)], _weight(link, where), one_way, where)
+        for source, target, link in zip(ends[::2], ends[1::2], links, strict=True)
+    )
+    return _build(names, edges, add_repeats=data.get("multigraph") is True)
+
+
+def _node_name(node: object, index: int) -> str:
+    if not isinstance(node, dict):
+        return str(node)
+    fields = _lower(node)
+    return str(fields.get("id", fields.get("name", index)))
+
+
+def _lower(fields: object) -> dict[str, Any]:
+    if not isinstance(fields, Mapping):
+        return {}
+    return {str(key).lower(): value for key, value in fields.items()}
+
+
+def _weight(fields: Mapping[Any, Any], where: str) -> float:
+    value = _lower(fields).get("weight", 1.0)
+    if isinstance(value, str) and value.lower() != "nan":
+        return parse_number(value, where=where)
+    try:
+        return float(value)
+    except (TypeError, OverflowError):
+        raise LeeboardError(f"{where}: the weight {value!r:.40} is not a number.") from None
+
+
+def _direction(declared: object, asked: bool, where: str) -> bool:
+    if declared not in (True, False):
+        raise LeeboardError(f'{where}: "directed" must be true or false, not {declared!r:.40}.')
+    if asked and not declared:
+        raise LeeboardError(f"{where} says that it is undirected. Change that, or drop --directed.")
+    return bool(declared)
+
+
+def _unknown_node(where: str, name: str) -> LeeboardError:
+    return LeeboardError(f"{where}: an edge names {name!r}, which is not among the nodes. Add it.")
+
+
+def _build(names: list[str], edges: Iterable[_Edge], *, add_repeats: bool) -> Graph:
+    """Parallel edges of a multigraph add up. Elsewhere a repeat is the same edge, said again."""
+    check_size(len(names))
+    index = {name: place for place, name in enumerate(names)}
+    weights: Floats = np.zeros((len(names), len(names)))
+    for edge in edges:
+        try:
+            check_weight(edge.source, edge.target, edge.weight)
+        except LeeboardError as error:
+            raise LeeboardError(f"{edge.where}: {error}") from None
+        ends = index[edge.target], index[edge.source]
+        for cell in [ends] if edge.directed else permutations(ends):
+            if add_repeats:
+                weights[cell] += edge.weight
+            elif weights[cell] in (0, edge.weight):
+                weights[cell] = edge.weight
+            else:
+                raise LeeboardError(
+                    f"{edge.where}: the edge between {edge.source!r} and {edge.target!r} has two "
+                    f"weights, {weights[cell]:g} and {edge.weight:g}. Keep one"
+                    + ("." if edge.directed else ", or pass --directed if edges are one-way.")
+                )
+    return Graph(tuple(names), weights)
