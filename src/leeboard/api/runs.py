@@ -1,0 +1,117 @@
+"""Listing, showing and resuming the runs in a store."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from leeboard.api.driving import drive
+from leeboard.errors import LeeboardError
+from leeboard.models.registry import Functions
+from leeboard.protocols.registry import find_protocol
+from leeboard.runtime.account import Account, PriceList, read_books
+from leeboard.runtime.blocking import blocking
+from leeboard.runtime.ledger import Limits
+from leeboard.runtime.results import Result
+from leeboard.runtime.runtime import Runtime
+from leeboard.runtime.settings import Settings
+from leeboard.runtime.store import Event, Store, StoredRun, StorePath
+
+RESUMABLE = ("interrupted", "out_of_budget", "waiting", "failed")
+
+
+@dataclass(frozen=True, slots=True)
+class RunSummary:
+    run: str
+    outcome: str
+    kind: str
+    title: str
+    started: str
+    tokens: int
+    budget: int | None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def runs(*, store: StorePath = None) -> list[RunSummary]:
+    """Every run in the store, newest first."""
+    with Store(store) as opened:
+        return [_summary(stored, read_result(opened, stored)) for stored in opened.runs()]
+
+
+def show(run: str, *, store: StorePath = None) -> Result:
+    """A run's result, or its best so far. `run` is its id, or the start of it."""
+    with Store(store) as opened:
+        return read_result(opened, opened.find(run))
+
+
+async def resume_async(
+    run: str,
+    *,
+    budget: int | None = None,
+    max_cost: float | None = None,
+    base_url: str | None = None,
+    timeout: float | None = None,
+    prices: PriceList | None = None,
+    functions: Sequence[Callable[..., Any]] = (),
+    store: StorePath = None,
+    progress: Callable[[Any], object] | None = None,
+) -> Result:
+    """Go on with a run that was interrupted, failed, is waiting or ran out of budget.
+
+    No finished call is made again. `budget` and `max_cost` are the new totals. A run that used
+    Python functions needs them again: its models in the agents' order, then its verifier.
+    A run that has finished is returned as it is.
+    """
+    more = Limits.of(budget, max_cost)
+    named = Functions()
+    for function in functions:
+        named.name(function)
+    with Store(store) as opened:
+        stored = opened.find(run)
+        protocol = find_protocol(stored.kind)
+        if protocol is None:
+            raise LeeboardError(f"A {stored.kind} run cannot be resumed. Start it again.")
+        spec = opened.spec(stored.id)
+        settings = Settings(**spec["settings"]).changed(base_url=base_url, timeout=timeout)
+        with Account(
+            opened, stored.id, stored.kind, spec["prices"] | dict(prices or {})
+        ) as account:
+            end = _ending(opened, stored.id)
+            if end and end.data["outcome"] not in RESUMABLE:
+                return protocol.result.model_validate(end.data)
+            account.restart(more)
+            runtime = Runtime(account, settings, named.by_name, progress)
+            return await drive(protocol, runtime, protocol.spec.model_validate(spec["job"]))
+
+
+resume = blocking(resume_async)
+
+
+def read_result(store: Store, stored: StoredRun) -> Result:
+    protocol = find_protocol(stored.kind)
+    shape = protocol.result if protocol else Result
+    end = _ending(store, stored.id)
+    running = end is None and store.is_running(stored.id)
+    if end := end or _ending(store, stored.id):  # It may have ended since the first look.
+        return shape.model_validate(end.data)
+    standing = store.latest(stored.id, "standing")
+    state = {"outcome": "running", "reason": "It is still going."}
+    if not running:
+        state = {"outcome": "interrupted", "reason": "It was stopped before it could finish."}
+    result = shape.model_validate((standing.data if standing else {}) | state)
+    return read_books(store, stored.id).stamp(result, stored.id, stored.kind)
+
+
+def _ending(store: Store, run: str) -> Event | None:
+    """The run's ending, unless it has been resumed since."""
+    end, start = store.latest(run, "end"), store.latest(run, "start")
+    return end if end and start and end.seq > start.seq else None
+
+
+def _summary(stored: StoredRun, result: Result) -> RunSummary:
+    started = datetime.fromtimestamp(stored.created, UTC).isoformat(timespec="seconds")
+    return RunSummary(
+        stored.id, result.outcome, stored.kind, stored.title, started, result.tokens, result.budget
+    )

@@ -1,0 +1,72 @@
+"""From `provider:name` to a model."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from importlib import import_module
+from typing import Any, TypeAlias
+
+from leeboard.errors import LeeboardError
+from leeboard.models.base import Model
+
+ModelLike: TypeAlias = str | Callable[..., Any]
+DEFAULT_MODEL = "local:smollm2"
+
+SERVED = {
+    "openai": "openai.OpenAIModel",
+    "anthropic": "anthropic.AnthropicModel",
+    "google": "google.GoogleModel",
+    "ollama": "ollama.OllamaModel",
+}
+IN_PROCESS = {
+    "local": "local.LocalModel",
+    "human": "human.HumanModel",
+    "sim": "simulated.SimulatedModel",
+}
+
+
+def check_name(name: str) -> str:
+    """Return the provider of a well-formed name."""
+    provider, colon, rest = name.partition(":")
+    known = [*SERVED, *IN_PROCESS]
+    if provider == "python":
+        raise LeeboardError(
+            f"{name} is a Python function, which a journal cannot hold. Resume from Python: "
+            "leeboard.resume(run, functions=[the same functions, in the same order])."
+        )
+    if not colon or provider not in known:
+        close = get_close_matches(provider.lower(), known, 1) if colon else []
+        guess = f"{close[0]}:{rest}" if close else f"openai:{name}"
+        raise LeeboardError(
+            f"{name!r} names no provider. Write provider:name, such as {guess}. "
+            f"The providers are {', '.join(known)}."
+        )
+    if provider in SERVED and not rest.strip():
+        raise LeeboardError(f"{name!r} names no model. Put the model's name after the colon.")
+    return provider
+
+
+def make_model(name: str, base_url: str | None, timeout: float) -> Model:
+    provider = check_name(name)
+    module, _, class_name = (SERVED | IN_PROCESS)[provider].rpartition(".")
+    build: Callable[..., Model] = getattr(import_module(f"leeboard.models.{module}"), class_name)
+    return build(name, base_url, timeout) if provider in SERVED else build(name)
+
+
+class Functions:
+    """Gives a user's functions the names under which a journal knows them."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Callable[..., Any]] = {}
+
+    def name(self, model: ModelLike) -> str:
+        if isinstance(model, str):
+            check_name(model)
+            return model
+        if not callable(model):
+            raise LeeboardError(f"A model is a provider:name string or a function, not {model!r}.")
+        for name, function in self.by_name.items():
+            if function == model:
+                return name
+        name = f"python:{len(self.by_name) + 1}"
+        self.by_name[name] = model
+        return name

@@ -1,0 +1,37 @@
+"""What every kind of run reports."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Result(BaseModel):
+    """How a run ended, or how it stands so far."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    run: str = ""
+    kind: str = ""
+    """The command that made the run."""
+    outcome: str = "running"
+    reason: str = ""
+    """One sentence on why it stopped."""
+    tokens: int = 0
+    """Charged to the budget: never less than was billed."""
+    unconfirmed_tokens: int = 0
+    """The part of `tokens` charged at the worst case, for calls whose bill is unknown."""
+    budget: int | None = None
+    cost: float | None = None
+    """In US dollars, or None where a model has no known price."""
+    max_cost: float | None = None
+    calls: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        """Whether the job finished with a good verdict."""
+        return self.outcome == "finished"
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return self.model_dump(mode="json")
