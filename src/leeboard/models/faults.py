@@ -4,7 +4,7 @@ import json
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal, TypeAlias
@@ -117,28 +117,28 @@ def parse_json(text: str) -> Any:
         return None
 
 
-def chain(error: BaseException) -> Iterator[BaseException]:
-    """An SDK's exception, then those that it wraps."""
-    link: BaseException | None = error
-    while link is not None:
-        yield link
-        link = link.__cause__ or link.__context__
+def chain(error: BaseException, until: BaseException | None) -> list[BaseException]:
+    """An SDK's exception and those that it wraps, short of one that the caller is handling."""
+    links = [error]
+    while (link := links[-1].__cause__ or links[-1].__context__) and link not in (until, *links):
+        links.append(link)
+    return links
 
 
-def complaint_in(error: BaseException) -> Complaint | None:
-    for link in chain(error):
+def complaint_in(links: list[BaseException]) -> Complaint | None:
+    for link in links:
         response: Any = getattr(link, "response", None)
         if getattr(response, "status_code", 0) >= 300:
             return Complaint(response.status_code, response.text, response.headers)
     return None
 
 
-def never_connected(error: BaseException) -> bool:
-    return any(type(link).__name__ in _NEVER_CONNECTED for link in chain(error))
+def never_connected(links: list[BaseException]) -> bool:
+    return any(type(link).__name__ in _NEVER_CONNECTED for link in links)
 
 
-def timed_out(error: BaseException) -> bool:
-    return any("Timeout" in type(link).__name__ for link in chain(error))
+def timed_out(links: list[BaseException]) -> bool:
+    return any("Timeout" in type(link).__name__ for link in links)
 
 
 def public_address(url: str) -> str:

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from leeboard.models import wire
-from leeboard.models.base import ModelError, Reply, Request, Usage
+from leeboard.models.base import Reply, Request, Usage
 from leeboard.models.served import ServedModel
 from leeboard.models.wire import Json, count, dig
 
@@ -70,15 +70,10 @@ class OpenAIModel(ServedModel):
         known = ["max_tokens"] if request.raw else ["max_completion_tokens", "max_tokens"]
         names = [name for name in known if name not in self._refused]
         if not names:
-            raise self._uncapped()
+            raise self._error("setup", "takes no output cap, so no budget holds. Use another")
         return names[:1] if self._official else names
 
-    def _uncapped(self) -> ModelError:
-        return self._error(
-            "setup", "takes no output cap, so no budget can hold. Use another server"
-        )
-
-    async def _send(self, request: Request, parameters: Json) -> object:
+    async def _send(self, request: Request, parameters: Json) -> str:
         if request.raw:
             path, prompt = "/completions", {"prompt": wire.raw_prompt(request)}
             body: Json = {"model": self.served_name, **prompt, **parameters}
@@ -90,7 +85,7 @@ class OpenAIModel(ServedModel):
                 **parameters,
             }
         # The typed methods cost more than the request, and assume a well-formed reply.
-        return await self._client.post(path, body=body, cast_to=str)
+        return str(await self._client.post(path, body=body, cast_to=str))
 
     def _read(self, body: Json) -> Reply | None:
         choice = dig(body, "choices", 0)

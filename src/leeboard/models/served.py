@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import sys
 from abc import abstractmethod
 from collections.abc import Awaitable, Mapping
 from typing import Any, ClassVar
@@ -47,8 +48,9 @@ class ServedModel(Model):
         self.timeout = timeout
         address = base_url or os.environ.get(self.address_variable, "")
         self._address = address.strip() or self.default_address
-        keys = (os.environ.get(variable, "").strip() for variable in self.key_variables)
-        self._key = next(filter(None, keys), "")
+        keys = {variable: os.environ.get(variable, "").strip() for variable in self.key_variables}
+        self._key_variable = next(filter(keys.get, keys), self.key_variables[0])
+        self._key = keys[self._key_variable]
         self._refused: set[str] = set()
         self._client: Any = None
 
@@ -61,8 +63,8 @@ class ServedModel(Model):
         """The output cap and the settings, by the server's names. None is left out."""
 
     @abstractmethod
-    async def _send(self, request: Request, parameters: Json) -> Any:
-        """Make one request, and return its body as text or as parsed JSON."""
+    async def _send(self, request: Request, parameters: Json) -> str:
+        """Make one request, and return the body of its answer."""
 
     @abstractmethod
     def _read(self, body: Json) -> Reply | None:
@@ -77,7 +79,10 @@ class ServedModel(Model):
     async def close(self) -> None:
         client, self._client = self._client, None
         if client is not None:
-            await client.close()
+            await self._disconnect(client)
+
+    async def _disconnect(self, client: Any) -> None:
+        await client.close()
 
     def prompt_bound(self, request: Request) -> int:
         bound = super().prompt_bound(request)
@@ -99,32 +104,33 @@ class ServedModel(Model):
             if value is not None and name not in self._refused
         }
         answer = await self._ask(self._send(request, parameters), parameters)
-        body = faults.parse_json(answer) if isinstance(answer, str) else answer
+        body = faults.parse_json(answer)
         if error := dig(body, "error") or dig(body, "choices", 0, "error"):
             raise self._error_in_success(body, error)
         if isinstance(body, dict) and (reply := self._read(body)):
             return reply
-        said = Complaint(200, answer if isinstance(answer, str) else json.dumps(answer)).message
+        said = Complaint(200, answer).message
         raise self._error("server", f"sent no reply. If this lasts, check {self._where}", said)
 
-    async def _ask(self, call: Awaitable[Any], parameters: Json) -> Any:
+    async def _ask(self, call: Awaitable[str], parameters: Json) -> str:
+        callers_error = sys.exception()
         try:
             # The SDKs time each read, which a server that trickles bytes would never trip.
             async with asyncio.timeout(self.timeout):
                 return await call
         except Exception as error:
-            failure = self._failure(error, parameters)
+            failure = self._failure(faults.chain(error, callers_error), parameters)
         # Raised out here, so that no traceback can show the SDK's unredacted exception.
         raise failure
 
-    def _failure(self, error: Exception, parameters: Json) -> ModelError:
-        if complaint := faults.complaint_in(error):
+    def _failure(self, chain: list[BaseException], parameters: Json) -> ModelError:
+        if complaint := faults.complaint_in(chain):
             return self._learn(complaint, parameters) or self._explain(complaint)
-        said = next((str(link) for link in reversed([*faults.chain(error)]) if str(link)), "")
-        if faults.never_connected(error):
+        said = next((str(link) for link in reversed(chain) if str(link)), "")
+        if faults.never_connected(chain):
             advice = f"cannot be reached. Check that the server is up, and {self._where}"
             return self._error("unreachable", advice, said)
-        if faults.timed_out(error):
+        if faults.timed_out(chain):
             return self._error("timeout", f"did not answer within {self.timeout:g} s")
         return self._error("server", "broke off or sent an unreadable reply", said)
 
@@ -151,7 +157,7 @@ class ServedModel(Model):
     def _explain(self, complaint: Complaint) -> ModelError:
         fault, advice = _ADVICE[complaint.cause]
         advice = advice.format(
-            key=self.key_variables[0], address=self._where, not_found=self.not_found_advice
+            key=self._key_variable, address=self._where, not_found=self.not_found_advice
         )
         said = f"HTTP {complaint.status}: {complaint.message}".removesuffix(": ")
         return self._error(fault, advice, said, complaint.retry_after)
@@ -184,7 +190,7 @@ class ServedModel(Model):
         return (parts.hostname or "") if usable and self._address.isprintable() else ""
 
     def _check_settings(self) -> None:
-        variable = self.key_variables[0]
+        variable = self._key_variable
         if not self.served_name.strip():
             raise LeeboardError(f"'{self.name}' names no model. Write it as provider:name.")
         if not self._host:
