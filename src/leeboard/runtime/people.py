@@ -1,7 +1,8 @@
 """Questions put to people. A run waits in its journal, for as long as the answer takes."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+import hashlib
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeAlias
 
 from leeboard.runtime.store import Store
 
@@ -17,6 +18,14 @@ class Ask:
     person: str
     text: str
     asked: float
+
+    @property
+    def id(self) -> str:
+        """Short enough to type, and the same in every sitting."""
+        return hashlib.blake2b(self.key.encode(errors="replace"), digest_size=3).hexdigest()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"id": self.id} | asdict(self)
 
 
 def open_asks(store: Store, run: str) -> list[Ask]:
