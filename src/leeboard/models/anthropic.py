@@ -28,7 +28,7 @@ class AnthropicModel(ServedModel):
         return anthropic.AsyncAnthropic(
             api_key=None if is_token else self._key or "none",
             auth_token=self._key if is_token else None,
-            base_url=self._address,
+            base_url=self._address.rstrip("/").removesuffix("/v1"),
             max_retries=0,
             timeout=options["timeout"],
             http_client=anthropic.DefaultAsyncHttpxClient(**options),

@@ -10,6 +10,8 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal, TypeAlias
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from leeboard.models.wire import dig
+
 Cause: TypeAlias = Literal[
     "key", "credit", "model", "address", "busy", "too_long", "timeout", "server", "rejected"
 ]
@@ -107,6 +109,10 @@ class Complaint:
         for key in ("error", "detail", "message"):
             if isinstance(found, dict) and found.get(key):
                 found = found[key]
+        found = dig(found, "detail") or found
+        if isinstance(found, list):
+            # A validation error may echo the whole request, with every parameter's name in it.
+            found = [{**each, "input": "…"} if dig(each, "input") else each for each in found]
         return found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
 
 

@@ -1,5 +1,6 @@
 """Google's Gemini API."""
 
+import re
 from typing import Any, ClassVar
 
 from leeboard.errors import needs_extra
@@ -39,11 +40,13 @@ class GoogleModel(ServedModel):
 
         # With a client of its own choosing, the SDK may resend after a broken connection.
         self._http = httpx2.AsyncClient(event_hooks={"request": [restore_timeouts]}, **options)
+        versioned = re.fullmatch(r"(.*)/(v1|v1beta|v1alpha)/?", self._address)
         return genai.Client(
             vertexai=False,
             api_key=self._key or "none",
             http_options=genai.types.HttpOptions(
-                base_url=self._address,
+                base_url=versioned[1] if versioned else self._address,
+                api_version=versioned[2] if versioned else None,
                 httpx_async_client=self._http,
                 retry_options=genai.types.HttpRetryOptions(attempts=1),
             ),
