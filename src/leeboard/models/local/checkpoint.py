@@ -1,0 +1,71 @@
+"""A model's published files, in a folder or on the Hub."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leeboard.errors import LeeboardError
+from leeboard.models.hub import optional_model_file
+
+ALIASES = {
+    "smollm2": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "smollm2-135m": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "gpt2": "openai-community/gpt2",
+    "distilgpt2": "distilbert/distilgpt2",
+}
+DEFAULT = "smollm2"
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    source: Path | str
+    """A folder, or a repository on the Hub."""
+
+    def find(self, filename: str) -> Path | None:
+        if isinstance(self.source, str):
+            return optional_model_file(self.source, filename)
+        path = self.source / filename
+        return path if path.is_file() else None
+
+    def file(self, filename: str) -> Path:
+        if path := self.find(filename):
+            return path
+        raise LeeboardError(
+            f"The model {self.source} has no {filename}. A local model needs config.json, "
+            "tokenizer.json and safetensors weights; serve other formats with llama-server."
+        )
+
+    def settings(self, filename: str, *, required: bool = True) -> dict[str, Any]:
+        path = self.file(filename) if required else self.find(filename)
+        if path is None:
+            return {}
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise LeeboardError(f"{path} is not a JSON object. Download it again.") from error
+
+    def weight_files(self) -> list[Path]:
+        if whole := self.find("model.safetensors"):
+            return [whole]
+        index = self.settings("model.safetensors.index.json", required=False)
+        shards = sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]
+        return [self.file(shard) for shard in shards]
+
+
+def locate(name: str) -> Checkpoint:
+    """Read `local:NAME`, where NAME is an alias, a folder or `owner/repository`."""
+    name = "" if name == "local" else name.removeprefix("local:")
+    if repository := ALIASES.get(name.lower() or DEFAULT):
+        return Checkpoint(repository)
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return Checkpoint(folder.resolve())
+    if name.count("/") != 1 or name.startswith((".", "/", "~")):
+        raise LeeboardError(
+            f"There is no local model {name!r}. Give a folder, a Hugging Face name such as "
+            f"{ALIASES[DEFAULT]}, or one of: {', '.join(ALIASES)}."
+        )
+    return Checkpoint(name)
