@@ -1,14 +1,38 @@
-"""Recovering a verifier's lag and dose from the errors that it left behind."""
+"""Recovering a verifier's lag and dose from the errors that it left behind.
 
-from dataclasses import dataclass
+    e[t+1] - e[t] = -dose e[t - delay] - (1 - retention) e[t]
+
+is fitted by least squares at each delay. The second term is the pull of peers and of an agent's
+own knowledge. It is kept only where it pays for itself, but without it the lag comes out short.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leeboard.theory.dose import ceiling
+from leeboard.theory.graph import Floats
 
 MIN_ROUNDS = 6
+MAX_DELAY = 100
 GOOD_R2 = 0.7
+"""Pure noise scores 0.5, as a fresh verifier with a dose of 1."""
+
+_LEAD = 4.0
+"""How far the best delay must beat every other, in units of the information criterion."""
+_LATE_SHARE = 0.1
+"""The share of the movement that a more elaborate fit must add, unless it is exact."""
+_NOISELESS = 1e-7
+_EXACT = 1e-12
+_MOST_VALUES = 200_000
+
+# What the verifier did before its first verdict was due: push on the starting error, nothing,
+# or something that the series does not show, because it begins in mid-run.
+_Start = Literal["held", "silent", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,22 +41,104 @@ class Fit:
     dose: float
     ceiling: float
     r2: float
+    """The share of the steps' sum of squares that the fit explains."""
     good: bool
+    """The fit explains most of the movement, and no other delay does about as well."""
+    retention: float = 1.0
+
+
+class _Candidate(NamedTuple):
+    score: float
+    fit: Fit
 
 
 def identify(errors: ArrayLike) -> Fit | None:
-    """Regress each step on the error `delay` rounds before. None if too short or flat."""
-    series = np.asarray(errors, dtype=np.float64)
-    if len(series) < MIN_ROUNDS or not np.isfinite(series).all():
+    """Fit signed errors, a row a round and a column an agent. None if too short or flat.
+
+    Delays of up to a third of the rounds are tried. Rounds count until the first gap (NaN).
+    """
+    series = _usable(np.asarray(errors, dtype=np.float64))
+    if series is None:
         return None
-    series = series.reshape(len(series), -1).mean(axis=1)
-    steps = np.diff(series)
-    if not steps.any():
+    fits = [_fit(_balanced(series))]
+    if series.shape[1] > 1:
+        # Agents' pulls on each other cancel in the mean; but so do errors of opposite signs.
+        mean = series.mean(axis=1, keepdims=True)
+        if np.ptp(mean) > 1e-3 * np.ptp(series, axis=0).max():
+            fits.append(_fit(_balanced(mean)))
+    return max(fits, key=lambda fit: (fit.good, fit.r2))
+
+
+def _usable(errors: Floats) -> Floats | None:
+    if errors.ndim == 0 or errors.size == 0:
         return None
-    fits = []
-    for delay in range(min(len(series) // 3, 100) + 1):
-        stale = series[np.maximum(np.arange(len(steps)) - delay, 0)]
-        dose = max(0.0, float(-(stale @ steps) / (stale @ stale or 1)))
-        r2 = float(1 - np.sum((steps + dose * stale) ** 2) / (steps @ steps))
-        fits.append(Fit(delay, dose, ceiling(delay), r2, r2 >= GOOD_R2))
-    return max(fits, key=lambda fit: fit.r2)
+    series = errors.reshape(len(errors), -1)
+    whole = np.logical_and.accumulate(np.isfinite(series).all(axis=1))
+    series = series[whole][: max(_MOST_VALUES // series.shape[1], 3 * MAX_DELAY)]
+    if len(series) < MIN_ROUNDS or not series.any():
+        return None
+    series = series / np.abs(series).max()
+    # An agent that never moves (a corrector, or a stubborn one) says nothing about the verifier.
+    moving = np.ptp(series, axis=0) > _EXACT
+    return series[:, moving] if moving.any() else None
+
+
+def _balanced(series: Floats) -> Floats:
+    """Give every agent an equal say, so that a wild one does not decide the fit."""
+    balanced: Floats = series / np.linalg.norm(np.diff(series, axis=0), axis=0)
+    return balanced
+
+
+def _fit(series: Floats) -> Fit:
+    lead = _LEAD / _voices(series)
+    whole, trimmed = _best(series, ("held", "silent"), lead), _best(series, ("unknown",), lead)
+    # Dropping the first rounds drops evidence, so it must buy a far closer fit.
+    left, left_trimmed = 1 - whole.r2, 1 - trimmed.r2
+    closer = left_trimmed < _NOISELESS < left or 4 * left_trimmed + _LATE_SHARE < left
+    return trimmed if trimmed.good and closer else whole
+
+
+def _voices(series: Floats) -> float:
+    """How many independent agents the columns amount to: 1 where they jitter as one."""
+    power = np.linalg.svd(np.diff(series, n=2, axis=0), compute_uv=False) ** 2
+    return float(power.sum() ** 2 / (power @ power)) if power[0] > _EXACT else 1.0
+
+
+def _best(series: Floats, starts: tuple[_Start, ...], lead: float) -> Fit:
+    score = attrgetter("score")
+    at_each_delay = [
+        min((found for start in starts for found in _candidates(series, delay, start)), key=score)
+        for delay in range(min(len(series) // 3, MAX_DELAY) + 1)
+    ]
+    best, rival = sorted(at_each_delay, key=score)[:2]
+    return replace(best.fit, good=best.fit.r2 >= GOOD_R2 and rival.score - best.score >= lead)
+
+
+def _candidates(series: Floats, delay: int, start: _Start) -> list[_Candidate]:
+    """The fit without the second term and, where both its terms are pulls, the fit with it."""
+    rounds = np.arange(delay if start == "unknown" else 0, len(series) - 1)
+    stale = series[np.maximum(rounds - delay, 0)]
+    if start == "silent":
+        stale[:delay] = 0
+    now = series[rounds]
+    columns = np.stack([stale, now, now - series[rounds + 1]]).reshape(3, -1)
+    products = columns @ columns.T
+    inputs, aims, total = products[:2, :2], products[:2, 2], products[2, 2]
+
+    def candidate(dose: float, leak: float) -> _Candidate:
+        r2 = min(1.0, float((dose * aims[0] + leak * aims[1]) / total)) if total > _EXACT else 0.0
+        # Schwarz's criterion, for one agent.
+        count = len(series) - 1
+        score = count * math.log(max(1 - r2, _EXACT)) + (leak > 0) * math.log(count)
+        return _Candidate(score, Fit(delay, dose, ceiling(delay, 1 - leak), r2, False, 1 - leak))
+
+    found = [candidate(max(0.0, float(aims[0] / inputs[0, 0])) if inputs[0, 0] else 0.0, 0.0)]
+    if np.linalg.det(inputs) > 1e-9 * inputs[0, 0] * inputs[1, 1]:
+        dose, leak = np.linalg.solve(inputs, aims).tolist()
+        if dose > 0 and 0 < leak < 1:
+            both = candidate(dose, leak)
+            # The second term alone is a fresh verifier, to which any lag adds a little by chance.
+            fresh_r2 = aims[1] ** 2 / inputs[1, 1] / total
+            if both.fit.r2 > min(fresh_r2 + _LATE_SHARE, 1 - _NOISELESS):
+                found.append(both)
+    return found

@@ -1,0 +1,82 @@
+"""What a late verifier will do to a team: the figures behind `plan dose`."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from leeboard.theory.graph import Floats
+from leeboard.theory.loop import Loop, Verifier, residual, rounds_to_settle, simulate
+from leeboard.theory.stability import first_loss, largest_step, recommend, settles
+
+ABSORBING_DOSE = 1.0
+"""Where nothing can overshoot, take the whole verdict."""
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The errors that follow when every agent starts wrong by 1 and none is faulty."""
+
+    dose: float
+    errors: Floats
+    rounds: int | None
+    """To settle within 5%. None if that does not happen within `errors`."""
+
+    @property
+    def overshoot(self) -> float:
+        return max(0.0, -float(self.errors.min()))
+
+    @property
+    def swing(self) -> float:
+        return float(np.abs(self.errors[len(self.errors) // 2 :]).max())
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    loop: Loop
+    verifier: Verifier
+    ceiling: float
+    """0 where the step alone is unstable, and infinite where no dose is."""
+    period: float
+    largest_step: float
+    calm: bool
+    recommended: Response
+    chosen: Response | None
+    stable: bool | None
+    """At the chosen dose. With none chosen it is None, or False if the step alone is unstable."""
+    residual: Floats | None
+    """Where faulty agents leave the team: at the chosen dose, else at the recommended one."""
+
+
+def assess(loop: Loop, dose: float | None, verifier: Verifier, pull: Floats | None) -> Outlook:
+    if verifier == "absorbing" and pull is None and _only_averages(loop):
+        ceiling, period, advised, calm = math.inf, math.inf, ABSORBING_DOSE, True
+    else:
+        ceiling, period = first_loss(loop)
+        advised, calm = recommend(loop, ceiling)
+    recommended = respond(loop, advised, verifier)
+    chosen = None if dose is None else respond(loop, dose, verifier)
+    stable = None if ceiling else False
+    if dose is not None:
+        stable = settles(loop, dose, ceiling)
+    rest = None
+    if pull is not None and stable is not False:
+        rest = residual(loop, (chosen or recommended).dose, pull, verifier)
+    return Outlook(
+        loop, verifier, ceiling, period, largest_step(loop), calm, recommended, chosen, stable, rest
+    )
+
+
+def respond(loop: Loop, dose: float, verifier: Verifier = "linear") -> Response:
+    """Simulate for as long as about a second's work allows."""
+    work = 50 * loop.size + int(np.count_nonzero(loop.laplacian))
+    horizon = min(max(30 * (loop.memory + 1), 2_000), 1_000_000_000 // work)
+    errors = simulate(loop, dose, horizon, verifier=verifier)
+    return Response(dose, errors, rounds_to_settle(errors, loop.memory))
+
+
+def _only_averages(loop: Loop) -> bool:
+    """Then errors that cannot be negative fall at least as fast as with no verifier."""
+    given_up = loop.step * loop.laplacian.diagonal()
+    prompt = loop.message_delay == 0 or not given_up.any()
+    return bool(prompt and given_up.min() >= 0 and given_up.max() <= 1)
