@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leeboard.errors import LeeboardError
-from leeboard.models.hub import model_file
+from leeboard.models.hub import model_folder
 from leeboard.monitor.turns import Embedder
 
 REPO = "Xenova/all-MiniLM-L6-v2"
+WEIGHTS = "onnx/model_quantized.onnx"
+VOCABULARY = "tokenizer.json"
 DIMENSIONS = 384
 WINDOW_TOKENS = 254
 """The model was tuned on 256 tokens, two of which are markers."""
@@ -22,21 +24,20 @@ WINDOW_CHARACTERS = 2000
 
 def load_embedder(*, download: bool = True) -> Embedder:
     """The process's one embedder. Raises `LeeboardError` where the model cannot be had."""
-    weights = model_file(REPO, "onnx/model_quantized.onnx", download=download)
-    return _load(weights, model_file(REPO, "tokenizer.json", download=download))
+    return _load(model_folder(REPO, [WEIGHTS, VOCABULARY], download=download))
 
 
 class _MiniLM:
-    def __init__(self, weights: Path, vocabulary: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            weights, options, providers=["CPUExecutionProvider"]
+            folder / WEIGHTS, options, providers=["CPUExecutionProvider"]
         )
-        tokenizer = Tokenizer.from_file(vocabulary)
+        tokenizer = Tokenizer.from_file(folder / VOCABULARY)
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
         self._start, self._end = self._tokenizer.encode("").ids
@@ -82,11 +83,11 @@ class _MiniLM:
 
 
 @cache
-def _load(weights: Path, vocabulary: Path) -> Embedder:
+def _load(folder: Path) -> Embedder:
     try:
-        return _MiniLM(weights, vocabulary)
+        return _MiniLM(folder)
     except Exception as error:  # Neither library's errors have a narrower common base.
         raise LeeboardError(
             f"The embedding model could not be loaded ({error}). "
-            f"Delete {vocabulary.parents[2]} to download it again."
+            f"Delete {folder.parents[1]} to download it again."
         ) from error

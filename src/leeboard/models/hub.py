@@ -1,36 +1,46 @@
 """Model files from the Hugging Face Hub: downloaded once, then read with no network."""
 
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from leeboard.errors import LeeboardError
 
 
-def model_file(repo: str, filename: str, *, download: bool = True) -> Path:
-    """The path of a file that the model must have."""
-    path = optional_model_file(repo, filename, download=download)
-    if path is None and not download:
+def model_folder(
+    repo: str, required: Sequence[str], optional: Sequence[str] = (), *, download: bool = True
+) -> Path:
+    """A folder with the `required` files, and those of the `optional` that the model has."""
+    from huggingface_hub import errors, snapshot_download
+
+    patterns = [*required, *optional]
+
+    def missing(folder: Path) -> list[str]:
+        return [name for name in required if not (folder / name).is_file()]
+
+    with suppress(errors.LocalEntryNotFoundError, errors.HFValidationError):
+        folder = Path(snapshot_download(repo, allow_patterns=patterns, local_files_only=True))
+        if not missing(folder):
+            return folder
+    if not download:
         raise LeeboardError(f"The model {repo} is not downloaded, and downloads are switched off.")
-    if path is None:
-        raise LeeboardError(f"The model {repo} has no {filename}. Choose another model.")
-    return path
+    folder = _download(repo, patterns)
+    if absent := missing(folder):
+        raise LeeboardError(
+            f"Could not get {' or '.join(absent)} of {repo}. Check that the model has it, "
+            "that the network is up and that HF_HUB_OFFLINE is not set."
+        )
+    return folder
 
 
-def optional_model_file(repo: str, filename: str, *, download: bool = True) -> Path | None:
-    """The path of a file, or None where the model lacks it. The Hub's cache remembers both."""
-    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+def _download(repo: str, patterns: list[str]) -> Path:
+    from huggingface_hub import errors, snapshot_download
 
+    if any(name.endswith((".safetensors", ".onnx")) for name in patterns):
+        print(f"Downloading {repo}, once.", file=sys.stderr)
     try:
-        cached = try_to_load_from_cache(repo, filename)
-        if isinstance(cached, str):
-            return Path(cached)
-        if cached is not None or not download:
-            return None
-        if filename.endswith((".safetensors", ".onnx")):
-            print(f"Downloading {repo} ({filename}), once.", file=sys.stderr)
-        return Path(hf_hub_download(repo, filename))
-    except errors.RemoteEntryNotFoundError:
-        return None
+        return Path(snapshot_download(repo, allow_patterns=patterns))
     except errors.GatedRepoError as error:
         raise LeeboardError(
             f"The model {repo} is gated. Accept its terms on huggingface.co and set HF_TOKEN."
@@ -42,7 +52,7 @@ def optional_model_file(repo: str, filename: str, *, download: bool = True) -> P
         ) from error
     except (OSError, errors.HTTPError) as error:
         raise LeeboardError(
-            f"Could not download {filename} of {repo} ({_cause(error)}). It is needed once: check "
+            f"Could not download {repo} ({_cause(error)}). It is needed once: check "
             "the name, the network, HF_HUB_OFFLINE and the free space under HF_HOME."
         ) from error
 

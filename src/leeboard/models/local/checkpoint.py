@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from leeboard.errors import LeeboardError
-from leeboard.models.hub import optional_model_file
+from leeboard.models.hub import model_folder
 
 ALIASES = {
     "smollm2": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
@@ -17,6 +17,8 @@ ALIASES = {
     "distilgpt2": "distilbert/distilgpt2",
 }
 DEFAULT = "smollm2"
+SHARD_INDEX = "model.safetensors.index.json"
+SMALL_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja", SHARD_INDEX)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +27,7 @@ class Checkpoint:
     """A folder, or a repository on the Hub."""
 
     def find(self, filename: str) -> Path | None:
-        if isinstance(self.source, str):
-            return optional_model_file(self.source, filename)
-        path = self.source / filename
+        path = self._folder() / filename
         return path if path.is_file() else None
 
     def file(self, filename: str) -> Path:
@@ -48,11 +48,16 @@ class Checkpoint:
             raise LeeboardError(f"{path} is not a JSON object. Download it again.") from error
 
     def weight_files(self) -> list[Path]:
-        if whole := self.find("model.safetensors"):
-            return [whole]
-        index = self.settings("model.safetensors.index.json", required=False)
-        shards = sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]
+        index = self.settings(SHARD_INDEX, required=False)
+        shards = sorted(set(index.get("weight_map", {}).values())) or ["model.safetensors"]
+        self._folder(*shards)
         return [self.file(shard) for shard in shards]
+
+    def _folder(self, *weights: str) -> Path:
+        """Weights are fetched only when named, so that a model can be refused before that."""
+        if isinstance(self.source, Path):
+            return self.source
+        return model_folder(self.source, ["config.json", *weights], SMALL_FILES)
 
 
 def locate(name: str) -> Checkpoint:

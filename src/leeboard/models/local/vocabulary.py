@@ -27,7 +27,7 @@ class Vocabulary:
             self._tokenizer = tokenizer.compile()
         except Exception as error:  # The library's errors have no narrower common base.
             raise LeeboardError(f"{path} is not a tokenizer ({error}).") from error
-        added = self._tokenizer.get_added_tokens_decoder()
+        added = self._tokenizer.added_tokens
         self._specials = {token.content: id for id, token in added.items() if token.special}
         longest_first = sorted(self._specials, key=len, reverse=True)
         self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
