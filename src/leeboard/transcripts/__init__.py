@@ -1,1 +1,12 @@
 """Readers: any log format in, turns out."""
+
+from leeboard.transcripts.items import Conversation, NoConversationError
+from leeboard.transcripts.reading import conversations_in, read_conversations, read_stream
+
+__all__ = [
+    "Conversation",
+    "NoConversationError",
+    "conversations_in",
+    "read_conversations",
+    "read_stream",
+]

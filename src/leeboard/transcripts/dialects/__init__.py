@@ -1,0 +1,1 @@
+"""The ways that one message is written. `messages.DIALECTS` lists them."""

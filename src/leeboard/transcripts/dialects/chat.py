@@ -1,0 +1,50 @@
+"""`role` and `content`: OpenAI, Anthropic, Gemini, Ollama, AG2, Inspect and OTel messages."""
+
+from leeboard.monitor.turns import Turn
+from leeboard.transcripts.content import Content, read_content, role_of, tool_call, tool_result
+from leeboard.transcripts.items import Json
+from leeboard.transcripts.values import billed, dig, first, label, mapping, mappings, unpacked
+
+_BODIES = ("content", "parts", "contents", "text", "message", "refusal")
+_ANY_BODY = frozenset((*_BODIES, "tool_calls", "function_call", "tool_call_id"))
+
+
+def read(record: Json) -> Turn | None:
+    written_role = label(record.get("role"))
+    if not written_role or (_ANY_BODY.isdisjoint(record) and not _is_bare(record)):
+        return None
+    role = role_of(written_role)
+    name = label(record.get("name"))
+    if role == "tool":
+        name = name or label(first(record, "function", "tool_name"))
+    elif role == "user" and name:
+        # Group chats file every other agent's message under "user", with its name.
+        role = role_of(name)
+    content = body(record, first(record, *_BODIES), is_tool=role == "tool")
+    return content.turn(name or written_role, role, tokens_of(record))
+
+
+def body(record: Json, value: object, *, is_tool: bool) -> Content:
+    """A message's content, with the calls and results that sit beside it."""
+    if responses := mappings(record.get("tool_responses")):
+        # AG2's content only joins these together.
+        return Content(results=[tool_result(response) for response in responses])
+    content = read_content(value)
+    if is_tool and not content.results:
+        return Content(results=[tool_result({**record, "id": None, "content": value})])
+    if not content.calls:
+        holder = record if record.get("tool_calls") else mapping(record.get("additional_kwargs"))
+        calls = mappings(unpacked(holder.get("tool_calls")))
+        calls = calls or mappings([first(record, "function_call") or holder.get("function_call")])
+        content.calls.extend(map(tool_call, calls))
+    return content
+
+
+def tokens_of(record: Json) -> int | None:
+    usage = first(record, "usage", "tokens", "total_tokens", "token_count", "usage_metadata")
+    return billed(usage or dig(record, "extra", "response", "usage") or record.get("metrics"))
+
+
+def _is_bare(record: Json) -> bool:
+    """Some writers leave out content that is empty."""
+    return len(record) <= 2 and record["role"] in ("assistant", "user")

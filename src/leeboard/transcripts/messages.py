@@ -1,0 +1,90 @@
+"""One message, in any dialect."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from leeboard.files.json_stream import Partial
+from leeboard.monitor.turns import Role, Turn
+from leeboard.transcripts.content import read_content
+from leeboard.transcripts.dialects import autogen, chat, langchain, responses, sharegpt, speaker
+from leeboard.transcripts.items import Json
+from leeboard.transcripts.values import billed, first, mapping, unpacked
+
+DIALECTS: tuple[Callable[[Json], Turn | None], ...] = (
+    langchain.read,
+    autogen.read,
+    responses.read,
+    sharegpt.read,
+    speaker.read,
+    chat.read,
+)
+"""Each gives None for a record that is not its own. The most particular come first."""
+
+# Where requests and replies keep their messages.
+_WRAPPERS = (
+    *("messages", "choices", "candidates", "generations", "message", "output", "input"),
+    *("contents", "body", "prompt"),
+)
+
+
+def read_message(record: Json) -> Turn | None:
+    if not isinstance(record, Partial):
+        for read in DIALECTS:
+            if turn := read(record):
+                return turn
+    return None
+
+
+def read_prompt(value: Any) -> list[Turn]:
+    """The messages that a call sent."""
+    request = mapping(unpacked(value))
+    system = read_content(first(request, "system", "instructions")).text
+    opening = [Turn("system", system, role="system")] if system else []
+    return opening + _messages(unpacked(value), "user")
+
+
+def read_reply(value: Any) -> list[Turn]:
+    """The messages that a call gave back, without their usage, which belongs to the call."""
+    turns = _messages(unpacked(value), "agent")
+    return [replace(turn, tokens=None) for turn in turns]
+
+
+def reply_tokens(value: Any) -> int | None:
+    reply = mapping(unpacked(value))
+    return billed(first(reply, "usage", "usage_metadata", "usageMetadata")) or next(
+        (turn.tokens for turn in _messages(reply, "agent") if turn.tokens), None
+    )
+
+
+def _messages(value: Any, role: Role) -> list[Turn]:
+    speaker = "assistant" if role == "agent" else role
+    if isinstance(value, str):
+        return [Turn(speaker, value, role=role)]
+    if isinstance(value, list):
+        return [turn for item in value for turn in _messages(item, role)]
+    if not isinstance(value, dict) or _is_tool_definition(value):
+        return []
+    if turn := read_message(value):
+        return [turn]
+    for key in _WRAPPERS:
+        if inner := value.get(key):
+            # Further choices are alternatives to the first, not turns after it.
+            several = key in ("choices", "candidates") and isinstance(inner, list)
+            return _messages(inner[:1] if several else inner, role)
+    if role == "agent" and (reply := first(value, "content", "text", "completion")) is not None:
+        turn = read_message(mapping(reply)) or chat.read(
+            {**value, "role": speaker, "content": reply}
+        )
+        return [turn] if turn else []
+    return []
+
+
+def _is_tool_definition(record: Json) -> bool:
+    """Langfuse lists the tools on offer among a call's messages."""
+    content = mapping(record.get("content"))
+    return (
+        record.get("role") == "tool"
+        and "tool_call_id" not in record
+        and not {"function", "input_schema", "parameters"}.isdisjoint(content)
+    )

@@ -1,0 +1,174 @@
+"""From a file, a pipe or values in memory to conversations. The content decides the format."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from leeboard.errors import LeeboardError
+from leeboard.files.json_stream import Record, read_records
+from leeboard.files.tables import Row, parse_table, stream_table
+from leeboard.files.text import (
+    MIB,
+    TEXT_LIMIT,
+    CutOffError,
+    PathLike,
+    decode_stream,
+    open_bytes,
+    show_size,
+    split_lines,
+)
+from leeboard.monitor.turns import Turn
+from leeboard.transcripts import plain_text, tabular
+from leeboard.transcripts.archives import ZIP, items_in_archive
+from leeboard.transcripts.gather import gather
+from leeboard.transcripts.items import Chat, Conversation, Item, NoConversationError, Remark, Said
+from leeboard.transcripts.search import items_in_records
+
+SERIES_LIMIT = TEXT_LIMIT // 8
+"""A belief series is held whole, and a number takes far more memory than its digits."""
+
+_SAMPLE = MIB // 8
+_JSON_START = re.compile(r'(?:\s++|(?://|#|```)[^\n]*+)*+(?:\{|\[\s*+(?:[\[{"\]]|\Z))')
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_TABLE_SUFFIXES = {".csv", ".tsv"}
+
+
+def read_conversations(path: PathLike) -> Iterator[Conversation]:
+    """Every conversation in a log. A fault raises `LeeboardError`, here or while turns are read."""
+    with open_bytes(path) as file:
+        yield from read_stream(file, str(path))
+
+
+def read_stream(file: BinaryIO, source: str) -> Iterator[Conversation]:
+    return _checked(_items(file, source), source)
+
+
+def conversations_in(values: Iterable[Any], source: str) -> Iterator[Conversation]:
+    """The same for `Turn`s, messages (dicts or a framework's objects), or lists of either."""
+    records = (Record(n + 1, (n,), _plain(value)) for n, value in enumerate(values))
+    return _checked(items_in_records(records), source)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Turn | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "model_dump"):
+        return _plain(value.model_dump())
+    if dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    return value
+
+
+def _checked(items: Iterator[Item], source: str) -> Iterator[Conversation]:
+    found, remark = False, None
+
+    def watched() -> Iterator[Item]:
+        nonlocal remark
+        with _named_faults(source):
+            for item in items:
+                remark = remark or (item.text if isinstance(item, Remark) else None)
+                yield item
+
+    for conversation in gather(watched(), source):
+        found = True
+        yield conversation
+    if not found and remark:
+        raise LeeboardError(f"{source} holds no whole message. {remark}")
+    if not found:
+        raise NoConversationError(
+            f"{source} holds no conversation in a format that Leeboard knows. The plainest is a "
+            'line of {"speaker": "…", "text": "…"} for each message. Traces must record content.'
+        )
+
+
+@contextmanager
+def _named_faults(source: str) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise LeeboardError(f"{source}: a value is nested too deeply.") from None
+    except OSError as error:
+        raise LeeboardError(f"{source} cannot be read: {error.strerror or error}.") from None
+
+
+def _items(file: BinaryIO, source: str) -> Iterator[Item]:
+    if file.seekable():
+        start = file.tell()
+        zipped = file.read(len(ZIP)) == ZIP
+        file.seek(start)
+        if zipped:
+            yield from items_in_archive(file, source)
+            return
+    head, chunks = _sampled(decode_stream(file, source))
+    if not head.strip():
+        raise NoConversationError(f"{source} is empty.")
+    suffix = Path(source.lower().removesuffix(".gz")).suffix
+    lines = head[:_SAMPLE].split("\n")
+    lines = [line + "\n" for line in (lines[:-1] if len(head) > _SAMPLE and lines[1:] else lines)]
+    is_json = _JSON_START.match(head) or 2 * sum(x.startswith('{"') for x in lines) >= len(lines)
+    items = None if is_json else _text_items(lines, split_lines(chunks, source), source, suffix)
+    if items is None and (is_json or suffix in _JSON_SUFFIXES):
+        items = items_in_records(read_records(chunks, source))
+    try:
+        yield from items or ()
+    except CutOffError:
+        yield Remark("The log is cut off: checked as far as it goes.")
+
+
+def _sampled(chunks: Iterator[str]) -> tuple[str, Iterator[str]]:
+    """The start of a text, and the whole of it."""
+    head, cut = "", None
+    try:
+        while len(head) <= _SAMPLE and (chunk := next(chunks, None)) is not None:
+            head += chunk
+    except CutOffError as error:
+        cut = error
+
+    def whole() -> Iterator[str]:
+        yield head
+        if cut:
+            raise cut
+        yield from chunks
+
+    return head, whole()
+
+
+def _text_items(
+    sample: list[str], lines: Iterator[str], source: str, suffix: str
+) -> Iterable[Item] | None:
+    header, rows = stream_table(sample, source, names=tabular.COLUMN_NAMES)
+    top: list[Row] = []
+    with suppress(CutOffError):
+        top.extend(islice(rows, 30))
+    if tabular.holds_messages(header):
+        header, rows = stream_table(lines, source, names=tabular.COLUMN_NAMES)
+        return tabular.read_messages(header, rows, source)
+    if tabular.is_numeric(top) or tabular.is_long_form(header):
+        table = parse_table(_limited(lines, source), source, names=tabular.COLUMN_NAMES)
+        return [Chat((), beliefs=tabular.read_beliefs(table))]
+    if style := plain_text.detect_style(sample):
+        return map(Said, plain_text.read_turns(lines, style, source))
+    speakers = [row.cells[0] for row in top if len(row.cells) == 2 and len(row.cells[0]) < 40]
+    if suffix in _TABLE_SUFFIXES and not header and len(top) == len(speakers) > len(set(speakers)):
+        _, rows = stream_table(lines, source)
+        return tabular.read_messages(("speaker", "text"), rows, source)
+    return None
+
+
+def _limited(lines: Iterable[str], source: str) -> Iterator[str]:
+    size = 0
+    for line in lines:
+        size += len(line)
+        if size > SERIES_LIMIT:
+            raise LeeboardError(
+                f"{source}: a belief series may be {show_size(SERIES_LIMIT)} at most."
+            )
+        yield line

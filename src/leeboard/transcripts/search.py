@@ -1,0 +1,187 @@
+"""Finding the messages in JSON, wherever the program that wrote it put them."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from leeboard.errors import LeeboardError
+from leeboard.files.json_stream import Location, Partial, Record
+from leeboard.files.text import CutOffError
+from leeboard.monitor.turns import Turn
+from leeboard.transcripts.formats import FORMATS
+from leeboard.transcripts.gather import join_replies
+from leeboard.transcripts.items import Chat, Item, Json, Remark, Said
+from leeboard.transcripts.messages import read_message
+from leeboard.transcripts.plain_text import turns_in_text
+from leeboard.transcripts.values import conversation_id, first, label, unpacked
+
+MAX_DEPTH = 12
+"""How far into a value messages are looked for."""
+
+# A record with one of these is one conversation: its other lists are copies or parts of it.
+_HISTORIES = (
+    *("messages", "full_conversation", "conversation", "conversations", "traj", "chat_history"),
+    *("history", "trajectory", "transcript", "turns", "dialogue", "message_thread", "contents"),
+)
+_EMBEDDED = frozenset((*_HISTORIES, "trace", "log", "chat", "messages_json"))
+_TITLES = ("title", "id", "instance_id", "task_id", "name")
+_TITLE_WIDTH = 60
+
+
+def items_in_records(records: Iterable[Record | LeeboardError]) -> Iterator[Item]:
+    """Messages that share a list, or the top level, are one conversation."""
+    done: Location | None = None
+    stray: list[Item] = []
+    said, passed, first_passed = False, 0, 0
+    for record in records:
+        if isinstance(record, LeeboardError):
+            yield Remark(str(record)) if isinstance(record, CutOffError) else record
+            continue
+        if done and record.location[: len(done)] == done:
+            continue
+        items = _in_record(record)
+        if items is None and (nameless := _nameless(record.value)):
+            # Text with no speaker is a message only among messages.
+            items, stray = ([nameless], []) if said else ([], [*stray[-99:], nameless])
+        if items is None and len(record.location) == 1 and not isinstance(record.value, Partial):
+            passed, first_passed = passed + 1, first_passed or record.line
+        if items and isinstance(items[0], Said):
+            items, stray, said = [*stray, *items], [], True
+        elif items and isinstance(record.value, dict) and "messages" in record.value:
+            done = record.location
+        yield from items or ()
+    if passed and said:
+        yield Remark(f"Records with no message: {passed}, the first at line {first_passed}.")
+
+
+def _in_record(record: Record) -> list[Item] | None:
+    line, location, value = record
+    items = _search(value, 0)
+    if not items:
+        return items
+    if len(location) == 1:
+        return _placed(items, f"line {line}") if location[0] else items
+    # A part of a long value: its messages belong with those of the same list.
+    place = _place(location[1:] if location[0] == 0 else location)
+    parent = _place(location[1:-1] if location[0] == 0 else location[:-1]) or None
+    return [
+        item._replace(conversation=item.conversation or parent) if isinstance(item, Said) else item
+        for item in _placed(items, place)
+    ]
+
+
+def _search(value: Any, depth: int) -> list[Item] | None:
+    """None where nothing is recognised."""
+    if depth > MAX_DEPTH:
+        return None
+    if isinstance(value, list):
+        return _in_list(value, depth)
+    if not isinstance(value, dict):
+        return [Said(value)] if isinstance(value, Turn) else None
+    for read in FORMATS:
+        if (items := read(value)) is not None:
+            return list(items)
+    if not isinstance(value.get("messages"), list) and (turn := read_message(value)):
+        return [Said(turn, conversation_id(value))]
+    return _in_object(value, depth)
+
+
+def _in_list(values: list[Any], depth: int) -> list[Item] | None:
+    found = [_search(value, depth + 1) for value in values]
+    if not any(found):
+        return [] if [] in found else _pairs(values)
+    if any(items and isinstance(items[0], Said) for items in found):
+        found = [
+            [nameless] if items is None and (nameless := _nameless(value)) else items
+            for value, items in zip(values, found, strict=True)
+        ]
+    groups: dict[str | None, list[Said]] = {}
+    others: list[Item] = []
+    for index, items in enumerate(found):
+        for item in _placed(items or [], f"[{index}]"):
+            if isinstance(item, Said):
+                groups.setdefault(item.conversation, []).append(item)
+            else:
+                others.append(item)
+    messages = [item for items in found for item in items or () if isinstance(item, Said)]
+    if len(groups) == len(messages) > 1 or len(groups.keys() - {None}) == 1:
+        groups = {None if len(groups) == len(messages) else max(groups, key=bool): messages}
+    return [*(Chat(list(join_replies(group)), key) for key, group in groups.items()), *others]
+
+
+def _in_object(record: Json, depth: int) -> list[Item] | None:
+    title = conversation_id(record) or label(first(record, *_TITLES))
+    for key in _HISTORIES:
+        items = _member(key, record[key], depth) if key in record else None
+        if items and len(items) == 1 and isinstance(chat := items[0], Chat):
+            chat = chat._replace(name=_short(title) if title else chat.name)
+            return _placed([chat], key) if chat.place else [chat]
+    found: list[Item] | None = None
+    for key, value in record.items():
+        # The members of a message that was cut short are not conversations.
+        if isinstance(record, Partial) and key in ("content", "tool_calls", "parts"):
+            continue
+        if (items := _member(key, value, depth)) is not None:
+            found = found or []
+            found.extend(_placed(items, _short(key)))
+    if not found:
+        return found
+    if len(found) == 1 and isinstance(only := found[0], Said):
+        return [only._replace(conversation=only.conversation or conversation_id(record))]
+    if len(found) == 1 and isinstance(only, Chat) and title:
+        return [only._replace(name=_short(title), place="")]
+    if any(not isinstance(item, Said) for item in found):
+        return [item for item in found if not isinstance(item, Said)]
+    return found
+
+
+def _member(key: str, value: Any, depth: int) -> list[Item] | None:
+    if not isinstance(value, str):
+        return _search(value, depth + 1) if isinstance(value, dict | list) else None
+    if key not in _EMBEDDED:
+        return None
+    inner = unpacked(value)
+    if not isinstance(inner, str) and (items := _search(inner, depth + 1)):
+        return items
+    text = first(inner, "content", "text") if isinstance(inner, dict) else inner
+    turns = turns_in_text(text) if isinstance(text, str) else []
+    return [Chat(turns)] if len(turns) > 1 else None
+
+
+def _pairs(values: list[Any]) -> list[Item] | None:
+    """`[["user", "Hi"], ["assistant", "Hello"]]`, where a speaker comes back."""
+    if not all(isinstance(pair, list) and list(map(type, pair)) == [str, str] for pair in values):
+        return None
+    speakers = {pair[0] for pair in values}
+    if len(speakers) == len(values) and speakers.isdisjoint(("user", "human")):
+        return None
+    turns = (read_message({"speaker": speaker, "text": text}) for speaker, text in values)
+    return [Chat(list(filter(None, turns)))]
+
+
+def _nameless(value: Any) -> Said | None:
+    if type(value) is not dict or not isinstance(text := first(value, "text", "content"), str):
+        return None
+    return Said(Turn("unknown", text), conversation_id(value))
+
+
+def _placed(items: list[Item], place: str) -> list[Item]:
+    """Put a step in front of each conversation's place."""
+    return [
+        item._replace(place=_within(place, item.place)) if isinstance(item, Chat) else item
+        for item in items
+    ]
+
+
+def _within(outer: str, inner: str) -> str:
+    if outer.startswith("line ") and inner:
+        return f"{outer}, {inner}"
+    return outer + inner if inner[:1] in ("", "[") else f"{outer}.{inner}"
+
+
+def _place(location: Location) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{_short(step)}" for step in location)
+    return "".join(steps).removeprefix(".")
+
+
+def _short(title: str) -> str:
+    return title if len(title) <= _TITLE_WIDTH else title[: _TITLE_WIDTH - 1] + "…"

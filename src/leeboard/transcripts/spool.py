@@ -1,0 +1,109 @@
+"""Sorting interleaved messages and spans into conversations, on disk where they are many."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self, TypeAlias
+
+from leeboard.errors import LeeboardError
+from leeboard.transcripts.items import Call, Chat, Said, Span, ToolRun
+from leeboard.transcripts.resend import Threads
+
+Event: TypeAlias = Said | Chat | Call | ToolRun
+
+_SCHEMA = """
+    PRAGMA journal_mode = OFF;
+    CREATE TABLE events (kind, trace, session, thread, start);
+    CREATE TABLE bodies (body);
+"""
+# Often only some of a trace's spans name its session.
+_SPREAD_SESSIONS = """
+    UPDATE events SET trace = named.session
+    FROM (SELECT trace, max(session) AS session FROM events
+          WHERE session IS NOT NULL GROUP BY trace) AS named
+    WHERE events.trace = named.trace
+"""
+
+
+class Spool:
+    """The database is SQLite's private temporary one, so it holds only what `add` wrote."""
+
+    def __init__(self) -> None:
+        self.has_messages = False
+        self._count = 0
+        self._threads = Threads()
+        self._conversation: str | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self._count:
+            self._db.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise LeeboardError(
+                f"The log could not be sorted in the temporary folder ({error}). "
+                "Make room there, or set TMPDIR."
+            ) from None
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        db = sqlite3.connect("", check_same_thread=False)
+        db.executescript(_SCHEMA)
+        return db
+
+    def add(self, event: Event) -> None:
+        self._count += 1
+        thread = 0
+        if isinstance(event, Said):
+            self.has_messages = True
+            self._conversation = event.conversation or self._conversation
+            kind, span = "message", Span(self._conversation)
+        elif isinstance(event, Chat):
+            kind, span, thread = "chat", Span(event.title or f"[{self._count}]"), self._count
+        else:
+            kind, span, thread = "call", event.span, self._threads.of(event)
+        names = (_storable(span.trace or span.session), _storable(span.session))
+        self._db.execute(
+            "INSERT INTO events VALUES (?,?,?,?,?)", (kind, *names, thread, span.start)
+        )
+        self._db.execute("INSERT INTO bodies VALUES (?)", (pickle.dumps(event),))
+
+    def groups(self) -> Iterator[tuple[str | None, Iterator[Event]]]:
+        """Each conversation's title and events, in order of first appearance."""
+        if not self._count:
+            return
+        self._db.execute(_SPREAD_SESSIONS)
+        for kind in ("message", "chat", "call"):
+            column = self._grouping(kind)
+            self._db.execute(f"CREATE INDEX {kind}s ON events (kind, {column}, start)")
+            keys = self._db.execute(
+                f"SELECT {column}, min(trace) FROM events WHERE kind = ?"
+                f" GROUP BY {column} ORDER BY min(rowid)",
+                (kind,),
+            )
+            for number, (key, trace) in enumerate(keys):
+                bodies = self._db.execute(
+                    f"SELECT body FROM events INDEXED BY {kind}s"
+                    f" JOIN bodies ON bodies.rowid = events.rowid"
+                    f" WHERE kind = ? AND {column} IS ? ORDER BY start, events.rowid",
+                    (kind, key),
+                )
+                title = trace or (f"[{number}]" if number else None)
+                yield title, (pickle.loads(body) for (body,) in bodies)
+
+    def _grouping(self, kind: str) -> str:
+        """An id that no two events share names an event, not a conversation."""
+        events, traces, threads = self._db.execute(
+            "SELECT count(*), count(DISTINCT trace), count(DISTINCT thread)"
+            " FROM events WHERE kind = ?",
+            (kind,),
+        ).fetchone()
+        if 0 < traces < events:
+            return "trace"
+        return "thread" if traces or threads < events else "session"
+
+
+def _storable(name: str | None) -> str | None:
+    return name and name.encode("utf-8", "replace").decode()

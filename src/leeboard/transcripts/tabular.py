@@ -1,0 +1,110 @@
+"""Conversations in tables: a message a row, or a round of beliefs a row."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from leeboard.errors import LeeboardError
+from leeboard.files.numbers import is_number
+from leeboard.files.tables import Row, Table, find_column, name_key
+from leeboard.files.text import CutOffError
+from leeboard.transcripts.dialects.speaker import LOOSE_SPEAKERS, SPEAKERS, TEXTS
+from leeboard.transcripts.items import Item, Remark, Said
+from leeboard.transcripts.messages import read_message
+from leeboard.transcripts.values import CONVERSATION_KEYS
+
+_SPEAKERS = (*SPEAKERS, *LOOSE_SPEAKERS)
+_ROUNDS = ("round", "step", "turn", "iteration", "iter", "time", "index", "epoch", "t")
+_BELIEFS = ("belief", "value", "estimate", "answer")
+_EXTRAS = {
+    "role": ("role",),
+    "tokens": ("tokens", "total_tokens", "token_count"),
+    "tool_calls": ("tool_calls",),
+    "tool_call_id": ("tool_call_id",),
+}
+COLUMN_NAMES = (*_SPEAKERS, *TEXTS, *_ROUNDS, *_BELIEFS, *CONVERSATION_KEYS, *_EXTRAS)
+
+
+def holds_messages(header: Sequence[str]) -> bool:
+    return find_column(header, _SPEAKERS) is not None and find_column(header, TEXTS) is not None
+
+
+def read_messages(header: Sequence[str], rows: Iterable[Row], source: str) -> Iterator[Item]:
+    columns = {"speaker": _SPEAKERS, "text": TEXTS, **_EXTRAS}
+    found = {key: find_column(header, names) for key, names in columns.items()}
+    conversation = find_column(header, CONVERSATION_KEYS)
+    try:
+        for row in rows:
+            if any(row.cells[len(header) :]):
+                raise LeeboardError(
+                    f"{source}, line {row.line}: there are more cells than column names. "
+                    'Put quotes (") round text that holds the separator.'
+                )
+            record = {key: row.cell(column) for key, column in found.items() if column is not None}
+            is_header = record["text"] and row.cells == header
+            if not is_header and (turn := read_message(record)):
+                yield Said(turn, row.cell(conversation) or None)
+    except CutOffError as error:
+        yield Remark(f"The log is cut off, and was checked as far as it goes: {error}")
+
+
+def is_numeric(rows: Sequence[Row]) -> bool:
+    """Whether these first rows look like a belief series."""
+    cells = [cell for row in rows for cell in row.cells if cell]
+    numbers = sum(map(is_number, cells))
+    prose = any(len(cell) > 40 for cell in cells)
+    return bool(cells) and not prose and numbers >= 0.45 * len(cells)
+
+
+def is_long_form(header: Sequence[str]) -> bool:
+    return all(find_column(header, names) is not None for names in (_ROUNDS, SPEAKERS, _BELIEFS))
+
+
+def read_beliefs(table: Table) -> list[list[float]]:
+    """A row a round and a column an agent, from that shape or from `round, agent, belief` rows."""
+    if not table.rows:
+        raise LeeboardError(f"{table.source} has column names but no rows.")
+    rounds, agent, belief = (table.column(*names) for names in (_ROUNDS, SPEAKERS, _BELIEFS))
+    if rounds is not None and agent is not None and belief is not None:
+        return _pivoted(table, rounds, agent, belief)
+    columns = [column for column in range(len(table.rows[0].cells)) if _has_numbers(table, column)]
+    values = [[table.number(row, column) for column in columns] for row in table.rows]
+    kept = [
+        index
+        for index, column in enumerate(columns)
+        if len(columns) == 1 or not _counts_rounds(table, column, [row[index] for row in values])
+    ]
+    if not kept:
+        raise LeeboardError(f"{table.source} has no column of beliefs. Give each agent one.")
+    return [[row[index] for index in kept] for row in values]
+
+
+def _has_numbers(table: Table, column: int) -> bool:
+    cells = [row.cells[column] for row in table.rows if row.cells[column]]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _counts_rounds(table: Table, column: int, values: list[float]) -> bool:
+    name = name_key(table.header[column]) if table.header else ""
+    if name in _ROUNDS:
+        return all(a < b for a, b in pairwise(values)) or name != "t"
+    steady = values[0] in (0, 1) and all(b - a == 1 for a, b in pairwise(values))
+    return steady and len(values) > 3
+
+
+def _pivoted(table: Table, rounds: int, agent: int, belief: int) -> list[list[float]]:
+    by_round: dict[float, dict[str, float]] = {}
+    for row in table.rows:
+        beliefs = by_round.setdefault(table.number(row, rounds), {})
+        if row.cell(agent) in beliefs:
+            raise LeeboardError(
+                f"{table.where(row)}: {row.cell(agent)!r} already has a belief in this round. "
+                "Give each run a file of its own."
+            )
+        beliefs[row.cell(agent)] = table.number(row, belief)
+    agents = list(dict.fromkeys(row.cell(agent) for row in table.rows))
+    for number, beliefs in by_round.items():
+        if missing := [name for name in agents if name not in beliefs]:
+            raise LeeboardError(
+                f"{table.source}: {missing[0]!r} has no belief in round {number:g}."
+            )
+    return [[by_round[number][name] for name in agents] for number in sorted(by_round)]

@@ -1,0 +1,104 @@
+"""Taking values from logs, where any field may be absent, null, or of another type."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from leeboard.transcripts.items import Json
+
+CONVERSATION_KEYS = (
+    *("conversation_id", "conversationId", "conversation", "conv_id", "session_id", "sessionId"),
+    *("session", "thread_id", "threadId", "thread", "chat_id", "dialogue_id", "dialog_id"),
+    *("episode_id", "episode", "run_id", "runId", "run", "trace_id", "traceId"),
+)
+_CONVERSATION_KEYS = frozenset(CONVERSATION_KEYS)
+_TOTALS = ("total_tokens", "totalTokens", "total", "totalTokenCount", "total_token_count")
+_PARTS = (
+    ("input_tokens", "prompt_tokens", "input", "inputTokens", "promptTokens", "prompt_eval_count"),
+    ("output_tokens", "completion_tokens", "output", "outputTokens", "completionTokens"),
+    ("eval_count",),
+    # Anthropic counts these apart from the input.
+    ("cache_read_input_tokens",),
+    ("cache_creation_input_tokens",),
+)
+
+
+def first(record: Json, *keys: str) -> Any:
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def label(value: Any) -> str | None:
+    """A name or an id."""
+    return (str(value).strip() or None) if type(value) in (str, int, float) else None
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+
+
+def unpacked(value: Any) -> Any:
+    """The value that a string of JSON holds; anything else as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[", '"')):
+        try:
+            return json.loads(value, strict=False)
+        except ValueError:
+            pass
+    return value
+
+
+def count(value: Any) -> int | None:
+    if isinstance(value, str) and value.isascii() and len(value) < 20:
+        digits = value.strip().removesuffix(".0").replace(",", "")
+        return int(digits) if digits.isdigit() else None
+    return int(value) if type(value) in (int, float) and 0 <= value < 2**53 else None
+
+
+def total(counts: Iterable[int | None]) -> int | None:
+    """Exports write 0 for usage that they do not know."""
+    return sum(filter(None, counts)) or None
+
+
+def billed(usage: Any) -> int | None:
+    """All the tokens of a call, from any provider's usage object."""
+    if not isinstance(usage, dict):
+        return count(usage)
+    return count(first(usage, *_TOTALS)) or total(count(first(usage, *keys)) for keys in _PARTS)
+
+
+def conversation_id(record: Json) -> str | None:
+    if _CONVERSATION_KEYS.isdisjoint(record):
+        return None
+    return next(filter(None, (label(record.get(key)) for key in CONVERSATION_KEYS)), None)
+
+
+def moment(value: Any) -> float:
+    """A time that sorts correctly among others of its log, or 0."""
+    if not isinstance(value, str):
+        return float(value) if type(value) in (int, float) and 0 <= value < 1e30 else 0
+    if value.isascii() and value.isdigit() and len(value) < 30:
+        return float(value)
+    try:
+        time = datetime.fromisoformat(value)
+    except ValueError:
+        return 0
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
