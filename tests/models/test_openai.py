@@ -179,3 +179,10 @@ def test_usage_without_choices_is_an_empty_reply_that_was_billed():
 )
 def test_an_error_inside_a_200_is_an_error(body, fault):
     assert read(body).fault == fault
+
+
+def test_an_addresses_query_is_sent_but_never_shown():
+    with OPENAI.serve(Response({"error": "Bad token hunter2hunter2"}, 401)) as server:
+        (error,) = outcomes(OPENAI.model(f"{server.origin}/v1?token=hunter2hunter2"), REQUEST)
+    assert server.calls[0].path == "/v1/chat/completions?token=hunter2hunter2"
+    assert "hunter2" not in str(error)

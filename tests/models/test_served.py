@@ -235,3 +235,12 @@ def test_raw_text_is_refused_where_there_is_only_chat(name):
     with PROVIDERS[name].serve() as server:
         (error,) = outcomes(PROVIDERS[name].model(server.origin), replace(REQUEST, raw=True))
     assert (error.fault, server.calls) == ("setup", [])
+
+
+def test_a_broken_proxy_setting_is_said_on_opening(provider, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY", "all_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    with Loopback(None) as server, pytest.raises(LeeboardError, match="ALL_PROXY") as caught:
+        monkeypatch.setenv("ALL_PROXY", server.origin.replace("http://", "gopher://a:hunter2@"))
+        asyncio.run(provider.model(server.origin).open())
+    assert "hunter2" not in str(caught.value)

@@ -1,6 +1,7 @@
 """OpenAI, and any server that speaks its chat completions: vLLM, llama-server, OpenRouter."""
 
 from typing import ClassVar
+from urllib.parse import parse_qsl
 
 from leeboard.models import wire
 from leeboard.models.base import Reply, Request, Usage
@@ -35,7 +36,7 @@ class OpenAIModel(ServedModel):
     def __init__(self, name: str, base_url: str | None = None, timeout: float = 120.0) -> None:
         super().__init__(name, base_url, timeout)
         self._official = self._host.endswith(_OPENAI_HOSTS)
-        # llama-server may pass the cap to finish a character of up to four bytes.
+        # llama-server's manual says that it may pass the cap to finish a character.
         self.output_slack = 0 if self._official else 4
 
     def _connect(self) -> object:
@@ -43,9 +44,11 @@ class OpenAIModel(ServedModel):
         import openai
 
         options = self._http_options(httpx2)
+        address, _, query = self._address.partition("?")  # Such as Azure's api-version.
         return openai.AsyncOpenAI(
             api_key=self._key or "none",
-            base_url=self._address,
+            base_url=address,
+            default_query=dict(parse_qsl(query)),
             max_retries=0,
             timeout=options["timeout"],
             http_client=openai.DefaultAsyncHttpxClient(**options),
@@ -84,7 +87,7 @@ class OpenAIModel(ServedModel):
                 "messages": wire.chat_messages(request),
                 **parameters,
             }
-        # The typed methods cost more than the request, and assume a well-formed reply.
+        # Read as text, because the typed methods assume a well-formed reply.
         return str(await self._client.post(path, body=body, cast_to=str))
 
     def _read(self, body: Json) -> Reply | None:

@@ -74,7 +74,12 @@ class ServedModel(Model):
         if self._client is not None:
             return
         self._check_settings()
-        self._client = self._connect()
+        try:
+            self._client = self._connect()
+        except (ImportError, OSError, ValueError) as error:
+            said = re.sub(r"\S+://\S+", lambda url: faults.public_address(url[0]), str(error))
+            advice = "cannot be set up. Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE, if set"
+            raise LeeboardError(str(self._error("setup", advice, said))) from None
 
     async def close(self) -> None:
         client, self._client = self._client, None
