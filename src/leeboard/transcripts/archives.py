@@ -1,6 +1,6 @@
 """Inspect's `.eval` files: zip archives with a JSON member for each sample."""
 
-import zipfile
+import sys
 import zlib
 from collections.abc import Iterator
 from typing import BinaryIO, cast
@@ -11,7 +11,14 @@ from leeboard.files.text import NotTextError, decode_stream
 from leeboard.transcripts.items import Item
 from leeboard.transcripts.search import items_in_records
 
-ZIP = b"PK\x03\x04"
+# Inspect compresses with Zstandard, which zipfile learnt in Python 3.14.
+if sys.version_info >= (3, 14):
+    import zipfile
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError, zipfile
+
+_FAULTS = (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, NotImplementedError, RuntimeError)
 
 
 def items_in_archive(file: BinaryIO, source: str) -> Iterator[Item]:
@@ -29,5 +36,5 @@ def items_in_archive(file: BinaryIO, source: str) -> Iterator[Item]:
                 with archive.open(name) as member:
                     chunks = decode_stream(cast(BinaryIO, member), where)
                     yield from items_in_records(read_records(chunks, where))
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+    except (*_FAULTS, ValueError) as error:
         raise LeeboardError(f"{source} is a zip archive that cannot be read ({error}).") from None

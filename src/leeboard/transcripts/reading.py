@@ -23,7 +23,6 @@ from leeboard.files.text import (
 )
 from leeboard.monitor.turns import Turn
 from leeboard.transcripts import plain_text, tabular
-from leeboard.transcripts.archives import ZIP, items_in_archive
 from leeboard.transcripts.gather import gather
 from leeboard.transcripts.items import Chat, Conversation, Item, NoConversationError, Remark, Said
 from leeboard.transcripts.search import items_in_records
@@ -31,6 +30,7 @@ from leeboard.transcripts.search import items_in_records
 SERIES_LIMIT = TEXT_LIMIT // 8
 """A belief series is held whole, and a number takes far more memory than its digits."""
 
+_ZIP = b"PK\x03\x04"
 _SAMPLE = MIB // 8
 _JSON_START = re.compile(r'(?:\s++|(?://|#|```)[^\n]*+)*+(?:\{|\[\s*+(?:[\[{"\]]|\Z))')
 _JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
@@ -102,9 +102,11 @@ def _named_faults(source: str) -> Iterator[None]:
 def _items(file: BinaryIO, source: str) -> Iterator[Item]:
     if file.seekable():
         start = file.tell()
-        zipped = file.read(len(ZIP)) == ZIP
+        zipped = file.read(len(_ZIP)) == _ZIP
         file.seek(start)
         if zipped:
+            from leeboard.transcripts.archives import items_in_archive
+
             yield from items_in_archive(file, source)
             return
     head, chunks = _sampled(decode_stream(file, source))

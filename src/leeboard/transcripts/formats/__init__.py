@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from leeboard.transcripts.formats import (
+    agentchat,
     atif,
-    autogen_events,
     beliefs,
     calls,
     claude_code,
@@ -27,7 +27,7 @@ FORMATS: tuple[Callable[[Json], Sequence[Item] | None], ...] = (
     langfuse.read,
     langsmith.read,
     langgraph.read,
-    autogen_events.read,
+    agentchat.read,
     calls.read,
     exchanges.read,
     beliefs.read,

@@ -1,0 +1,216 @@
+"""Find where agents' logs went round in circles."""
+
+import math
+import os
+import pickle
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from leeboard.api.checked import Checked, check_conversation
+from leeboard.api.sources import STDIN, Source, find_sources, read_source
+from leeboard.errors import LeeboardError
+from leeboard.files.text import MIB, PathLike
+from leeboard.monitor.turns import Finding
+from leeboard.runtime.store import StorePath
+from leeboard.transcripts import NoConversationError, conversations_in
+
+IN_MEMORY = "<memory>"
+
+# Starting workers takes about as long as checking this much.
+_WORTH_WORKERS = 2 * MIB
+_COST_OF_A_FILE = 2000
+_BATCH = MIB // 2
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """A file that could not be checked, or not all of it."""
+
+    source: str
+    message: str
+    is_error: bool = True
+    """False for a file in a folder that is simply not a log."""
+
+
+Outcome: TypeAlias = Checked | Unread
+_Job: TypeAlias = Callable[[Source], Iterator[Outcome]]
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    conversations: tuple[Checked, ...]
+    errors: tuple[str, ...] = ()
+    """What was wrong with each file that could not be read."""
+    passed_over: tuple[str, ...] = ()
+    """Files in a folder that hold no conversation."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for one in self.conversations for finding in one.findings)
+
+    @property
+    def verdict(self) -> str:
+        """That of the conversation that wasted most, or "healthy"."""
+        flagged = [one for one in self.conversations if one.findings]
+        return max(flagged, key=lambda one: one.wasted_tokens).verdict if flagged else "healthy"
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """The lines that `leeboard check --json` prints."""
+        return [conversation.to_json() for conversation in self.conversations]
+
+
+def check(
+    *logs: PathLike | Iterable[object] | Mapping[str, object],
+    truth: float | None = None,
+    embeddings: bool = True,
+    store: StorePath = None,
+    jobs: int | None = None,
+) -> CheckResult:
+    """Find collapse, loops, swings and stalls.
+
+    A log is a file, a folder, a run's id, or messages in memory: `Turn`s, dicts in any format that
+    a file may have, or a framework's own objects. A bad file among good ones is listed in `errors`;
+    if nothing can be checked, `LeeboardError` is raised.
+
+    >>> check([{"speaker": "a", "text": "Is it ready?"}, {"speaker": "b", "text": "Yes."}]).verdict
+    'healthy'
+
+    `truth` fits a verifier's delay and dose to a belief series. `embeddings=False` compares by
+    words alone, and downloads nothing. `jobs` caps the processes used (default: a core each).
+    """
+    paths: list[PathLike] = []
+    in_memory: list[Iterable[object]] = []
+    for log in logs:
+        if isinstance(log, str | os.PathLike):
+            paths.append(log)
+        elif isinstance(log, Sequence) and log and all(map(_is_path, log)):
+            paths.extend(log)
+        elif isinstance(log, Iterator | Sequence):
+            in_memory.append(log)
+        else:
+            in_memory.append([log])
+    sources = find_sources(paths)
+    outcomes = list(check_each(sources, truth=truth, embeddings=embeddings, store=store, jobs=jobs))
+    for values in in_memory:
+        for conversation in conversations_in(values, IN_MEMORY):
+            outcomes.append(check_conversation(conversation, truth=truth, embeddings=embeddings))
+    checked = tuple(outcome for outcome in outcomes if isinstance(outcome, Checked))
+    unread = [outcome for outcome in outcomes if isinstance(outcome, Unread)]
+    errors = tuple(one.message for one in unread if one.is_error)
+    if not checked:
+        reasons = errors or [one.message for one in unread[:3]]
+        raise LeeboardError("\n".join(reasons) or "Name a log to check.")
+    return CheckResult(checked, errors, tuple(one.source for one in unread if not one.is_error))
+
+
+def check_each(
+    sources: Sequence[Source],
+    *,
+    truth: float | None = None,
+    embeddings: bool = True,
+    store: StorePath = None,
+    jobs: int | None = None,
+    on_done: Callable[[int], object] = lambda files: None,
+) -> Iterator[Outcome]:
+    """Outcomes as they come, in the order of the sources, in bounded memory."""
+    if truth is not None and not math.isfinite(truth):
+        raise LeeboardError(f"The truth must be a finite number, not {truth}.")
+    if jobs is not None and jobs < 1:
+        raise LeeboardError(f"The number of jobs must be at least 1, not {jobs}.")
+    job = partial(_check_source, truth=truth, embeddings=embeddings, store=store)
+    workers = _workers(sources, jobs)
+    if workers > 1:
+        yield from _in_workers(job, sources, workers, on_done)
+        return
+    for source in sources:
+        yield from job(source)
+        on_done(1)
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _check_source(
+    source: Source, *, truth: float | None, embeddings: bool, store: StorePath
+) -> Iterator[Outcome]:
+    try:
+        for conversation in read_source(source, store):
+            yield check_conversation(conversation, truth=truth, embeddings=embeddings)
+    except LeeboardError as error:
+        harmless = source.optional and isinstance(error, NoConversationError)
+        yield Unread(source.name, str(error), is_error=not harmless)
+
+
+def _cost(source: Source) -> int:
+    return source.size + _COST_OF_A_FILE
+
+
+def _workers(sources: Sequence[Source], jobs: int | None) -> int:
+    if len(sources) < 2 or sum(map(_cost, sources)) < _WORTH_WORKERS:
+        return 1
+    # Only this process can read its pipes.
+    if any(source.name == STDIN or source.name.startswith("/dev/") for source in sources):
+        return 1
+    from loky import cpu_count
+
+    return min(jobs or cpu_count(), len(sources))
+
+
+def _in_workers(
+    job: _Job, sources: Sequence[Source], workers: int, on_done: Callable[[int], object]
+) -> Iterator[Outcome]:
+    """loky, unlike multiprocessing, neither forks nor runs the caller's script again."""
+    from loky import BrokenProcessPool, ProcessPoolExecutor
+
+    with tempfile.TemporaryDirectory(prefix="leeboard-", ignore_cleanup_errors=True) as folder:
+        pool = ProcessPoolExecutor(workers)
+        try:
+            pending = deque(
+                (pool.submit(_save_outcomes, job, batch, Path(folder, str(number))), len(batch))
+                for number, batch in enumerate(_batches(sources))
+            )
+            while pending:
+                future, files = pending.popleft()
+                yield from _load_outcomes(future.result())
+                on_done(files)
+        except BrokenProcessPool:
+            raise LeeboardError(
+                "A worker process was killed, perhaps for want of memory. Try again with --jobs 1."
+            ) from None
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    batch: list[Source] = []
+    cost = 0
+    for source in sources:
+        batch.append(source)
+        cost += _cost(source)
+        if cost >= _BATCH:
+            yield batch
+            batch, cost = [], 0
+    if batch:
+        yield batch
+
+
+def _save_outcomes(job: _Job, batch: list[Source], path: Path) -> Path:
+    """Through a file, because one log may hold millions of conversations."""
+    with path.open("wb") as file:
+        for source in batch:
+            for outcome in job(source):
+                pickle.dump(outcome, file)
+    return path
+
+
+def _load_outcomes(path: Path) -> Iterator[Outcome]:
+    with path.open("rb") as file:
+        while file.peek(1):
+            yield pickle.load(file)
+    path.unlink()

@@ -1,0 +1,79 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from leeboard.cli.options import Json, Store
+from leeboard.cli.output import one_line, remark, say, say_json
+from leeboard.errors import LeeboardError
+
+_NAMED = 5
+
+
+def command(
+    paths: Annotated[
+        list[str],
+        Argument(metavar="PATH...", help="Logs, folders, a store or a run's id; - for stdin."),
+    ],
+    truth: Annotated[
+        float | None,
+        Option(metavar="X", help="For a belief series: the right answer, to fit delay and dose."),
+    ] = None,
+    words_only: Annotated[
+        bool, Option("--words-only", help="Do without the embedding model, a 23 MB download.")
+    ] = False,
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="The most processes to use. Default: one a core.")
+    ] = None,
+    store: Store = None,
+    as_json: Json = False,
+) -> None:
+    """Find where agents' logs collapsed, looped, swung or stalled."""
+    from leeboard.api.check import Unread, check_each
+    from leeboard.api.sources import find_sources
+    from leeboard.cli.check_text import Summary
+
+    sources = find_sources(paths)
+    summary = Summary()
+    errors, passed_over = 0, []
+    with _progress(len(sources), as_json) as advance:
+        for outcome in check_each(
+            sources, truth=truth, embeddings=not words_only, store=store, jobs=jobs, on_done=advance
+        ):
+            if not isinstance(outcome, Unread):
+                summary.add(outcome)
+                if as_json:
+                    say_json(outcome.to_json())
+            elif outcome.is_error:
+                errors += 1
+                remark(f"leeboard: {outcome.message}")
+            else:
+                passed_over.append(one_line(outcome.source))
+    if passed_over:
+        more = f" and {len(passed_over) - _NAMED} more" if passed_over[_NAMED:] else ""
+        remark(f"Passed over, with no conversation: {', '.join(passed_over[:_NAMED])}{more}.")
+    if not summary.conversations and not errors:
+        raise LeeboardError("No log was found. Name a file itself to see why it is not one.")
+    if summary.conversations and not as_json:
+        say("\n".join(summary.lines()))
+    if errors and len(sources) > 1:
+        remark(f"leeboard: {errors} of {len(sources)} files could not be read in full.")
+    raise Exit(2 if errors else int(summary.flagged > 0))
+
+
+@contextmanager
+def _progress(files: int, as_json: bool) -> Iterator[Callable[[int], object]]:
+    # JSON lines on the same terminal show progress themselves.
+    if files < 2 or not sys.stderr.isatty() or (as_json and sys.stdout.isatty()):
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Checking", total=files)
+        yield lambda done: bar.advance(task, done)

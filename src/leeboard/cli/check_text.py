@@ -1,0 +1,136 @@
+"""What `check` found, in words."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+
+from leeboard.api.checked import Checked
+from leeboard.cli.output import one_line
+from leeboard.monitor.turns import Finding
+
+_IN_FULL = 5
+_LISTED = 30
+_FINDINGS_SHOWN = 3
+_WIDE = 400
+
+
+class Summary:
+    """Counts every result and keeps the few that a person would read."""
+
+    def __init__(self) -> None:
+        self.conversations = 0
+        self._verdicts: Counter[str] = Counter()
+        self._wasted = 0
+        self._estimated = False
+        self._first: list[Checked] = []
+        self._worst: list[tuple[int, int, Checked]] = []
+        self._noted: list[Checked] = []
+        self._notes = 0
+
+    @property
+    def flagged(self) -> int:
+        return self._verdicts.total()
+
+    def add(self, result: Checked) -> None:
+        self.conversations += 1
+        if self.conversations <= _IN_FULL:
+            self._first.append(result)
+        if result.findings:
+            self._verdicts[result.verdict] += 1
+            self._wasted += result.wasted_tokens
+            self._estimated |= not (result.has_usage or result.is_series)
+            heapq.heappush(self._worst, (result.wasted_tokens, -self.conversations, result))
+            if len(self._worst) > _LISTED:
+                heapq.heappop(self._worst)
+        if result.notes or result.fit:
+            self._notes += 1
+            self._noted = [*self._noted, result][:_LISTED]
+
+    def lines(self) -> Iterator[str]:
+        if self.conversations == 1:
+            yield from describe(self._first[0])
+            return
+        worst = [result for *_, result in sorted(self._worst, reverse=True)]
+        healthy = [result for result in self._first if not result.findings]
+        shown = worst + healthy if self.conversations <= _IN_FULL else worst[:_IN_FULL]
+        for result in shown:
+            yield from describe(result)
+            yield ""
+        for result in (result for result in self._noted if result not in shown):
+            yield from (f"{_name(result)}: {line}" for line in _remarks(result))
+        if self._notes > _LISTED:
+            yield f"{self._notes - _LISTED:,} more have notes: --json gives them all."
+        if any(result not in shown for result in self._noted):
+            yield ""
+        if len(worst) > 1:
+            yield from self._table(worst)
+        yield self._totals()
+
+    def _table(self, worst: list[Checked]) -> Iterator[str]:
+        yield f"{'wasted':>12}  {'verdict':<11}  {'onset':>6}  {'turns':>6}  conversation"
+        for result in worst:
+            main = max(result.findings, key=lambda finding: finding.wasted_tokens)
+            wasted = f"{'' if result.has_usage else '~'}{result.wasted_tokens:,}"
+            yield (
+                f"{'' if result.is_series else wasted:>12}  {result.verdict:<11}  "
+                f"{main.onset:>6}  {result.turns:>6}  {_name(result)}"
+            )
+        if self.flagged > len(worst):
+            yield f"and {self.flagged - len(worst):,} more: --json gives them all."
+        yield ""
+
+    def _totals(self) -> str:
+        counts = [(self.conversations - self.flagged, "healthy")]
+        counts += [(count, kind) for kind, count in self._verdicts.most_common()]
+        listed = ", ".join(f"{count:,} {kind}" for count, kind in counts)
+        waste = f" {_waste(self._wasted, self._estimated).capitalize()}." if self._wasted else ""
+        return f"{self.conversations:,} conversations: {listed}.{waste}"
+
+
+def describe(result: Checked) -> Iterator[str]:
+    unit = "round" if result.is_series else "turn"
+    plural = "" if result.turns == 1 else "s"
+    yield f"{_name(result)}: {result.verdict} ({result.turns:,} {unit}{plural})"
+    by_waste = sorted(result.findings, key=lambda finding: -finding.wasted_tokens)
+    for finding in sorted(by_waste[:_FINDINGS_SHOWN], key=lambda finding: finding.onset):
+        yield from _finding(result, finding, unit)
+    if rest := by_waste[_FINDINGS_SHOWN:]:
+        yield f"  Smaller findings: {len(rest)}. --json gives them all."
+    yield from (f"  {line}" for line in _remarks(result))
+
+
+def _finding(result: Checked, finding: Finding, unit: str) -> Iterator[str]:
+    wasted = finding.wasted_tokens
+    waste = f"; {_waste(wasted, not result.has_usage)}" if wasted else ""
+    yield (
+        f"  {finding.kind.capitalize()} from {unit} {finding.onset}, "
+        f"clear by {unit} {finding.detected}{waste}."
+    )
+    yield f"  {one_line(finding.evidence, _WIDE)}"
+    for quote in result.quotes:
+        if quote.turn in finding.turns:
+            text = one_line(quote.text, 72) or "(blank)"
+            yield f"    {quote.turn:>4}  {one_line(quote.speaker, 24)}: {text}"
+    if finding.advice:
+        yield f"  What to do: {one_line(finding.advice, _WIDE)}"
+
+
+def _remarks(result: Checked) -> Iterator[str]:
+    if fit := result.fit:
+        side = "above" if fit.dose > fit.ceiling else "below"
+        yield (
+            f"Fit: delay {fit.delay}, dose {fit.dose:.3g}, "
+            f"{side} the ceiling of {fit.ceiling:.3g} (r2 = {fit.r2:.2f})."
+        )
+        if fit.good and result.findings:
+            yield f"For a dose that settles, run: leeboard plan dose --delay {fit.delay}"
+    yield from (f"Note: {one_line(note, _WIDE)}" for note in result.notes)
+
+
+def _waste(tokens: int, estimated: bool) -> str:
+    return f"{'about ' if estimated else ''}{tokens:,} tokens wasted"
+
+
+def _name(result: Checked) -> str:
+    source = "stdin" if result.source == "-" else result.source
+    return one_line(f"{source} {result.title}" if result.title else source, _WIDE)
