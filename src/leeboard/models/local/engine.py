@@ -2,6 +2,10 @@
 
 A request is a generator. It yields the tokens whose logits it needs and is sent those logits, so
 decoding reads as straight-line code while the engine batches, caches and rewinds beneath it.
+
+Attention over one new token rounds differently from attention over several. So a run of tokens is
+never fed with one left alone, and only prompts are cached: a reply then depends neither on what
+shared its batch nor on what came before it.
 """
 
 import threading
@@ -29,6 +33,11 @@ class Ask:
 
     tokens: list[int]
     rows: int = 1
+
+    @property
+    def head(self) -> list[int]:
+        """What may come from the cache or an earlier step. The rest is fed in one piece."""
+        return self.tokens[: -max(self.rows, 2)]
 
 
 Program: TypeAlias = Generator[Ask, Floats, T]
@@ -105,13 +114,12 @@ class Engine:
                 continue
             memory = self._running[job] = self._network.new_memory(job.capacity)
             self._waiting.remove(job)
-            reusable = job.ask.tokens[: -job.ask.rows]
-            job.done = reusable[: self.prefixes.restore(reusable, memory)]
+            job.done = job.ask.head[: self.prefixes.restore(job.ask.head, memory)]
             room -= job.capacity
             unread += len(job.ask.tokens) - len(job.done)
 
     def _prefix_is_coming(self, job: _Job) -> bool:
-        tokens = job.ask.tokens[: -job.ask.rows]
+        tokens = job.ask.head
         readers = (other.ask.tokens for other in self._running if other.reading_prompt)
         coming = max((shared_length(tokens, other) for other in readers), default=0)
         return coming >= self.prefixes.known(tokens) + WORTH_WAITING
@@ -120,11 +128,10 @@ class Engine:
         feeds: dict[_Job, Feed] = {}
         room = STEP_TOKENS
         for job in sorted(self._running, key=lambda job: job.reading_prompt):
-            if room <= 0:
+            if room < 2:
                 break
             tokens, start = job.ask.tokens, len(job.done)
-            # The rows that need logits are never parted.
-            finishes = start + room > len(tokens) - job.ask.rows
+            finishes = start + room > len(job.ask.head)
             new = tokens[start:] if finishes else tokens[start : start + room]
             feeds[job] = Feed(self._running[job], start, new, job.ask.rows if finishes else 0)
             room -= len(new)
@@ -143,7 +150,6 @@ class Engine:
         try:
             job.ask = job.program.send(logits)
         except StopIteration as finished:
-            self.prefixes.store(job.done, memory)
             _settle(job, result=finished.value)
         except Exception as error:
             _settle(job, error=error)

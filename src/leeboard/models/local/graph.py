@@ -24,6 +24,8 @@ WEIGHT_LIMIT = 64
 """AVX2 adds pairs of byte products in 16 bits, and 2 × 255 × 64 is the most that fits."""
 ACTIVATION_LIMIT = 127
 ROTATION_BLOCK = 64
+ROWS_AT_ONCE = 32
+"""Few enough to stay in the processor's cache while they are converted."""
 
 
 class Graph:
@@ -106,11 +108,14 @@ def _mixer(size: int) -> Floats:
 
 
 def _quantise(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
-    rows, width = weight.shape
+    height, width = weight.shape
     across, within = _rotation(width)
-    blocks = (weight.reshape(-1, len(within)) @ within).reshape(rows, len(across), -1)
-    turned = (across @ blocks).reshape(rows, width)
-    peaks = np.maximum(turned.max(axis=1), -turned.min(axis=1))
-    scales = np.maximum(peaks, np.float32(1e-20)) / WEIGHT_LIMIT
-    turned /= scales[:, None]
-    return np.rint(turned, out=turned).astype(np.int8).T, scales
+    integers, scales = np.empty((width, height), np.int8), np.empty(height, np.float32)
+    for start in range(0, height, ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        blocks = weight[rows].reshape(-1, len(within)) @ within
+        turned = (across @ blocks.reshape(-1, len(across), len(within))).reshape(-1, width)
+        scales[rows] = np.maximum(np.abs(turned).max(axis=1), 1e-20) / WEIGHT_LIMIT
+        turned /= scales[rows, None]
+        integers[:, rows] = np.rint(turned, out=turned).astype(np.int8).T
+    return integers, scales

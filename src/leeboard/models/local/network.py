@@ -18,6 +18,9 @@ Floats: TypeAlias = NDArray[np.float32]
 Memory: TypeAlias = Floats
 """A sequence's keys and values, indexed by layer, key or value, head, position and channel."""
 
+LIGHT_WORK = 400_000
+"""Below this many products, waking a second thread costs more than it saves."""
+
 
 @dataclass(frozen=True, slots=True)
 class Feed:
@@ -32,16 +35,17 @@ class Feed:
 class Network:
     def __init__(self, folder: Path, shape: Shape) -> None:
         self.shape = shape
-        options = _session_options()
+        threads = thread_count()
 
-        def load(name: str) -> Any:
+        def load(name: str, threads: int = threads) -> Any:
             return onnxruntime.InferenceSession(
-                folder / f"{name}.onnx", options, providers=["CPUExecutionProvider"]
+                folder / f"{name}.onnx", _options(threads), providers=["CPUExecutionProvider"]
             )
 
         try:
             self._stages = [load(f"stage{index}") for index in range(shape.layers + 1)]
-            self._attention = load("attention")
+            self._attention = _Attention(load("attention"))
+            self._light_attention = _Attention(load("attention", threads=1))
             self._tokens = np.load(folder / "tokens.npy", mmap_mode="r")
             self._positions = None if shape.rope_base else np.load(folder / "positions.npy")
         except Exception as error:  # onnxruntime's errors have no narrower common base.
@@ -60,12 +64,13 @@ class Network:
         hidden = np.concatenate([self._embed(feed) for feed in feeds])
         attended = np.empty((len(hidden), self.shape.heads * self.shape.head_size), np.float32)
         inputs = {"hidden": hidden}
-        binding = self._attention.io_binding()
         for layer, stage in enumerate(self._stages[:-1]):
             hidden, qkv = stage.run(None, inputs)
             for feed, end in zip(feeds, ends, strict=True):
                 rows = slice(end - len(feed.tokens), end)
-                self._attend(binding, feed, layer, qkv[rows], attended[rows])
+                light = attended[rows].size * (feed.start + len(feed.tokens)) < LIGHT_WORK
+                attend = self._light_attention if light else self._attention
+                attend(feed, layer, qkv[rows], attended[rows])
             inputs = {"hidden": hidden, "attended": attended}
         wanted = [r for f, end in zip(feeds, ends, strict=True) for r in range(end - f.wanted, end)]
         logits = np.empty((0, len(self._tokens)), np.float32)
@@ -79,8 +84,13 @@ class Network:
             rows += self._positions[feed.start : feed.start + len(rows)]
         return rows
 
-    def _attend(self, binding: Any, feed: Feed, layer: int, qkv: Floats, out: Floats) -> None:
-        length = feed.start + len(qkv)
+
+class _Attention:
+    def __init__(self, session: Any) -> None:
+        self._session, self._binding = session, session.io_binding()
+
+    def __call__(self, feed: Feed, layer: int, qkv: Floats, out: Floats) -> None:
+        binding, length = self._binding, feed.start + len(qkv)
         keys, values = feed.memory[layer]
         if length > keys.shape[1]:  # The runtime writes through raw pointers.
             raise ValueError("a sequence has outgrown its memory")
@@ -93,7 +103,7 @@ class Network:
             place = _batch_of_one(array)
             binding.bind_input(name, *place)
             binding.bind_output(f"new_{name}", *place)
-        self._attention.run_with_iobinding(binding)
+        self._session.run_with_iobinding(binding)
 
 
 def _batch_of_one(array: Floats) -> tuple[Any, ...]:
@@ -113,10 +123,10 @@ def thread_count() -> int:
     return whole_number_setting("LEEBOARD_THREADS", min(cores, 8), 256)
 
 
-def _session_options() -> Any:
+def _options(threads: int) -> Any:
     _share_one_arena()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = threads
     options.enable_mem_pattern = False
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
