@@ -8,15 +8,72 @@ from typing import TYPE_CHECKING
 
 # Names load on first use, so that the command starts fast.
 _HOMES = {
+    "Agent": "api.teams",
+    "BudgetPlan": "api.plan_budget",
+    "DosePlan": "api.plan_dose",
+    "Finding": "monitor.turns",
     "LeeboardError": "errors",
+    "Monitor": "monitor.monitor",
+    "PlacePlan": "api.plan_place",
+    "Reply": "models.base",
+    "Result": "runtime.results",
+    "RunResult": "protocols.consensus.result",
+    "ToolCall": "monitor.turns",
+    "ToolResult": "monitor.turns",
+    "Turn": "monitor.turns",
+    "Usage": "models.base",
+    "Verifier": "api.teams",
+    "plan_budget": "api.plan_budget",
+    "plan_dose": "api.plan_dose",
+    "plan_place": "api.plan_place",
+    "resume": "api.runs",
+    "resume_async": "api.runs",
+    "run": "api.run",
+    "run_async": "api.run",
+    "runs": "api.runs",
+    "show": "api.runs",
 }
 
 __all__ = [
+    "Agent",
+    "BudgetPlan",
+    "DosePlan",
+    "Finding",
     "LeeboardError",
+    "Monitor",
+    "PlacePlan",
+    "Reply",
+    "Result",
+    "RunResult",
+    "ToolCall",
+    "ToolResult",
+    "Turn",
+    "Usage",
+    "Verifier",
+    "plan_budget",
+    "plan_dose",
+    "plan_place",
+    "resume",
+    "resume_async",
+    "run",
+    "run_async",
+    "runs",
+    "show",
 ]
 
 if TYPE_CHECKING:
+    from leeboard.api.plan_budget import BudgetPlan, plan_budget
+    from leeboard.api.plan_dose import DosePlan, plan_dose
+    from leeboard.api.plan_place import PlacePlan, plan_place
+    from leeboard.api.run import run, run_async
+    from leeboard.api.runs import resume, resume_async, runs, show
+    from leeboard.api.teams import Agent, Verifier
     from leeboard.errors import LeeboardError
+    from leeboard.models.base import Reply, Usage
+    from leeboard.monitor.monitor import Monitor
+    from leeboard.monitor.turns import Finding, ToolCall, ToolResult, Turn
+    from leeboard.protocols.consensus.result import RunResult
+    from leeboard.runtime.results import Result
 else:
 
     def __getattr__(name: str) -> object:

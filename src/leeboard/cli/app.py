@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from leeboard.cli import plan_budget, plan_dose, plan_place, run, runs
 from leeboard.cli.output import remark
 from leeboard.errors import LeeboardError
 
@@ -21,7 +22,14 @@ plan = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+app.command("run")(run.command)
+app.command("resume")(runs.resume)
+app.command("runs")(runs.runs)
+app.command("show")(runs.show)
 app.add_typer(plan, name="plan")
+plan.command("budget")(plan_budget.command)
+plan.command("dose")(plan_dose.command)
+plan.command("place")(plan_place.command)
 
 
 def main() -> None:

@@ -29,3 +29,15 @@ BaseUrl = Annotated[
 ]
 Seed = Annotated[int, Option(help="Seeds sampling, where the model allows it.")]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or its start.")]
+Timeout = Annotated[
+    float | None, Option(metavar="SECONDS", help="The wait for one reply. Default: 120.")
+]
+Team = Annotated[Path | None, Option(metavar="FILE", help="A team file, in TOML.")]
+Agents = Annotated[int | None, Option(help="The team's size. Default: 5, or one for each model.")]
+Choices = Annotated[str | None, Option(metavar="A,B,C", help="The answer is one of these.")]
+Number = Annotated[bool, Option("--number", help="The answer is a number.")]
+Scores = Annotated[str | None, Option(metavar="X,Y,Z", help="The answer is a score for each.")]
+Tolerance = Annotated[float | None, Option(help="The disagreement that counts as agreement.")]
+Threshold = Annotated[
+    float | None, Option(help="Where switching turns to the ring. Default: 4 tolerances.")
+]

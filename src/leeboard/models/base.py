@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from leeboard.models.bounds import byte_bound
 
@@ -28,6 +28,17 @@ class Field:
 
 
 @dataclass(frozen=True, slots=True)
+class Scene:
+    """What a team member's prompt says, as values, for simulated agents that read no words."""
+
+    own: Any
+    heard: tuple[tuple[float, Any], ...]
+    """Each peer's weight and belief."""
+    suggested: Any = None
+    dose: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     messages: tuple[Message, ...]
     max_tokens: int
@@ -40,6 +51,7 @@ class Request:
     raw: bool = False
     """Continue the messages' text with no chat template, as a base model does."""
     repetition_penalty: float | None = None
+    scene: Scene | None = None
 
 
 @dataclass(frozen=True, slots=True)

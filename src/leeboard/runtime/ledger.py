@@ -133,7 +133,7 @@ class Ledger:
             if not self.can_pay(self._held + hold.amount):
                 least = self._hold(quote, min(quote.least_cap, quote.cap))
                 if not self.can_pay(least.amount):
-                    raise OutOfBudget(self._shortfall(least.amount))
+                    raise OutOfBudget(self.shortfall(least.amount, "the next call"))
                 if self._in_flight:
                     self._waiters.append(wake)
                     return None
@@ -170,10 +170,11 @@ class Ledger:
             max(more_output, 2 * (usage.output - (hold.cap + quote.slack) * quote.replies)),
         )
 
-    def _shortfall(self, needed: Amount) -> str:
+    def shortfall(self, needed: Amount, what: str) -> str:
+        """Which limit an amount would break, as a clause."""
         tokens, cost = self.limits.tokens, self.limits.cost
         if tokens is not None and self.spent.tokens + needed.tokens > tokens:
             left = max(0, tokens - self.spent.tokens)
-            return f"the next call could take {needed.tokens:,} tokens and {left:,} are left"
+            return f"{what} could take {needed.tokens:,} tokens and {left:,} are left"
         money_left = max(Decimal(0), (cost or Decimal(0)) - self.spent.cost)
-        return f"the next call could cost ${needed.cost:.6f} and ${money_left:.6f} is left"
+        return f"{what} could cost ${needed.cost:.6f} and ${money_left:.6f} is left"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from leeboard.models.base import Fault, ModelError
 
-TRIES: dict[Fault, int] = {"rate_limit": 8, "server": 4, "unreachable": 3, "timeout": 2}
+TRIES: dict[Fault, int] = {"rate_limit": 10, "server": 4, "unreachable": 3, "timeout": 2}
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 120.0
 """A server that asks for a longer wait fails the call, and the run can be resumed later."""

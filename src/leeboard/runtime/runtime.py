@@ -19,7 +19,7 @@ from leeboard.models.registry import make_model
 from leeboard.monitor.turns import Turn
 from leeboard.runtime.account import UNBILLED, Account
 from leeboard.runtime.halts import CallFailed, Halt, Waiting
-from leeboard.runtime.ledger import Amount, Quote
+from leeboard.runtime.ledger import NOTHING, Amount, Quote
 from leeboard.runtime.people import AskKind
 from leeboard.runtime.results import Result
 from leeboard.runtime.retries import pause_before_retry
@@ -148,9 +148,17 @@ class Runtime:
         if self._progress:
             self._progress(self.latest)
 
-    def amount(self, model: Model, usage: Usage) -> Amount:
-        price = self._prices[model]
+    def amount(self, model: Model, prompt: int, reply: int) -> Amount:
+        """What a call of this size would be charged."""
+        price, usage = self._prices[model], Usage(prompt, reply)
         return Amount(usage.total, price.cost(usage) if price else Decimal(0))
+
+    def least_amount(self, model: Model, request: Request) -> Amount:
+        """What must be left for this call to be made at all."""
+        if isinstance(model, HumanModel):
+            return NOTHING
+        quote = self.quote(model, request)
+        return self.amount(model, quote.prompt, min(quote.cap, quote.least_cap) + quote.slack)
 
     def can_pay(self, amount: Amount) -> bool:
         return self.account.ledger.can_pay(amount)

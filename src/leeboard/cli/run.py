@@ -1,0 +1,123 @@
+"""`leeboard run`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from leeboard.cli import options
+from leeboard.cli.watching import watch
+
+
+def command(
+    question: Annotated[str | None, Argument(help="Optional if the team file has one.")] = None,
+    team: options.Team = None,
+    choices: options.Choices = None,
+    number: options.Number = False,
+    scores: options.Scores = None,
+    model: options.Models = None,
+    base_url: options.BaseUrl = None,
+    agents: options.Agents = None,
+    budget: options.Budget = None,
+    max_cost: options.MaxCost = None,
+    price: options.Prices = None,
+    topology: Annotated[
+        str | None,
+        Option(help="auto (default), switching, complete, ring, reseated, star or a graph file."),
+    ] = None,
+    tolerance: options.Tolerance = None,
+    threshold: options.Threshold = None,
+    max_rounds: Annotated[int | None, Option(help="The first included. Default: 20.")] = None,
+    no_early_stop: Annotated[
+        bool, Option("--no-early-stop", help="Play every round, for experiments.")
+    ] = False,
+    max_tokens: Annotated[int | None, Option(help="A reply's cap. Default: 400.")] = None,
+    temperature: Annotated[float | None, Option(help="Default: the model's own.")] = None,
+    seed: Annotated[int | None, Option(help="Seeds sampling, where the model allows it.")] = None,
+    verify_value: Annotated[
+        str | None, Option(metavar="ANSWER", help="Verify against a known answer.")
+    ] = None,
+    verify_command: Annotated[
+        str | None, Option(metavar="COMMAND", help="Verify with a program. No shell is used.")
+    ] = None,
+    verify_model: Annotated[
+        str | None, Option(metavar="PROVIDER:NAME", help="Verify with a model or a person.")
+    ] = None,
+    evidence: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="For the verifying model and correctors.")
+    ] = None,
+    correctors: Annotated[
+        int | None, Option(metavar="K", help="Give the evidence to the K best-placed agents.")
+    ] = None,
+    verify_rule: Annotated[
+        str | None, Option(metavar="RULE", help="For late verdicts: rebased (default) or plain.")
+    ] = None,
+    dose: Annotated[float | None, Option(help="The share of an error to correct a round.")] = None,
+    verify_delay: Annotated[
+        int | None, Option(metavar="ROUNDS", help="Hold verdicts back, for experiments.")
+    ] = None,
+    verify_timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For a verifying program. Default: 60.")
+    ] = None,
+    timeout: options.Timeout = None,
+    concurrency: Annotated[int | None, Option(help="Calls at once. Default: 64.")] = None,
+    store: options.Store = None,
+    json: options.Json = False,
+) -> None:
+    """Run a team to one answer, under a hard budget.
+
+    The answer is free text unless --choices, --number or --scores says otherwise. With no
+    --budget and no --max-cost, the budget is 100,000 tokens. With no --model, the team runs on
+    the embedded local model.
+    """
+    from leeboard.api.run import run
+    from leeboard.models.prices import parse_price_flags
+
+    flags = {
+        "value": _json_or_text(verify_value),
+        "command": verify_command,
+        "model": verify_model,
+        "evidence": evidence,
+        "correctors": correctors,
+        "rule": verify_rule,
+        "dose": dose,
+        "delay": verify_delay,
+        "timeout": verify_timeout,
+    }
+    verifier = {name: value for name, value in flags.items() if value is not None} or None
+    watch(
+        lambda progress: run(
+            question,
+            team=team,
+            choices=choices,
+            number=number,
+            scores=scores,
+            model=model,
+            base_url=base_url,
+            agents=agents,
+            budget=budget,
+            max_cost=max_cost,
+            prices=parse_price_flags(price or []),
+            topology=topology,
+            tolerance=tolerance,
+            threshold=threshold,
+            max_rounds=max_rounds,
+            early_stop=False if no_early_stop else None,
+            max_tokens=max_tokens,
+            temperature=temperature,
+            seed=seed,
+            verifier=verifier,
+            timeout=timeout,
+            concurrency=concurrency,
+            store=store,
+            progress=progress,
+        ),
+        store,
+        json,
+    )
+
+
+def _json_or_text(value: str | None) -> Any:
+    from leeboard.protocols.replies import find_json
+
+    return (find_json(value) or value) if value and value.startswith("{") else value

@@ -1,0 +1,97 @@
+"""A team's run in the terminal: a live table, or a line a round when piped."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any, Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from leeboard.cli.output import one_line, remark
+from leeboard.cli.watching import spend
+from leeboard.protocols.consensus.result import RunResult
+
+BAR = 16
+SHOWN_ROUNDS = 12
+
+
+def describe(result: RunResult) -> Iterator[str]:
+    if result.answer is None:
+        return
+    yield f"Answer: {result.answer if isinstance(result.answer, str) else _short(result.answer)}"
+    for each in result.dissent:
+        yield one_line(f"Dissent: {each.agent} holds {_short(each.belief)}. {each.reason}", 300)
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._rows: list[tuple[int, str, float, str, str]] = []
+        self._live: Live | None = None
+        self._standings = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.update(self._table())
+            self._live.stop()
+
+    def __call__(self, standing: RunResult) -> None:
+        if standing.rounds > (self._rows[-1][0] if self._rows else 0):
+            beliefs = " ".join(_short(each.belief, brief=True) for each in standing.beliefs)
+            row = (standing.rounds, standing.topologies[-1], standing.disagreement[-1])
+            self._rows.append((*row, f"{standing.tokens:,}", one_line(beliefs, 60)))
+            if not sys.stderr.isatty():
+                remark(
+                    f"round {row[0]} ({row[1]}): disagreement {row[2]:.3g}, "
+                    f"beliefs {self._rows[-1][4]}, {_status(standing)}"
+                )
+        # The first standing comes before the models load, which may show a bar of its own.
+        self._standings += 1
+        if sys.stderr.isatty() and self._standings > 1:
+            self._live = self._live or self._start()
+            status = Text(f"round {standing.rounds + 1}: {_status(standing)}")
+            self._live.update(Group(self._table(), Spinner("dots", status)))
+
+    def _start(self) -> Live:
+        live = Live(console=Console(stderr=True), refresh_per_second=4, redirect_stdout=False)
+        live.start()
+        return live
+
+    def _table(self) -> Table | Text:
+        if not self._rows:
+            return Text()
+        table = Table("round", "graph", "disagreement", "tokens", "beliefs", box=None)
+        table.columns[0].justify = table.columns[3].justify = "right"
+        widest = max(row[2] for row in self._rows) or 1
+        for number, graph, apart, tokens, beliefs in self._rows[-SHOWN_ROUNDS:]:
+            bar = Text.assemble(
+                (f"{'█' * round(BAR * apart / widest):{BAR}}", "cyan"), f" {apart:.3g}"
+            )
+            table.add_row(str(number), graph, bar, tokens, Text(beliefs))
+        return table
+
+
+def _status(standing: RunResult) -> str:
+    status, forecast = f"spent {spend(standing)}", standing.forecast
+    if forecast is None or not forecast.rounds:
+        return status
+    if not forecast.agrees:
+        return f"{status}; forecast: no agreement within {forecast.rounds} more rounds"
+    rounds = "1 more round" if forecast.rounds == 1 else f"{forecast.rounds} more rounds"
+    status += f"; forecast: {rounds}, {forecast.tokens:,} tokens"
+    return status + (f" (certificate {forecast.certificate:,})" if forecast.certificate else "")
+
+
+def _short(belief: Any, brief: bool = False) -> str:
+    if isinstance(belief, dict):
+        if brief:
+            return str(max(belief, key=belief.__getitem__))
+        return ", ".join(f"{name} {value:.3g}" for name, value in belief.items())
+    if isinstance(belief, str):
+        return f'"{one_line(belief, 16 if brief else 120)}"'
+    return f"{belief:.{5 if brief else 12}g}"

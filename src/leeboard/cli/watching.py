@@ -1,0 +1,97 @@
+"""Watching a journaled job, and ending the command with its result."""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from leeboard.cli.output import remark, say, say_json
+
+if TYPE_CHECKING:
+    from leeboard.runtime.results import Result
+
+INTERRUPTED = 130
+VIEWS = {
+    "run": "run_view",
+}
+"""For each kind of run, the module in `cli` with its `describe(result)` and `Progress`.
+
+`describe` gives the lines for people. `Progress()` is a context manager that is called with
+each standing. Other kinds are shown by their outcome and spend alone.
+"""
+
+
+def watch(
+    job: Callable[[Callable[[Any], None]], "Result"], store: Path | None, json: bool
+) -> NoReturn:
+    """Call `job(progress)`. After Ctrl-C, give the best result so far."""
+    from contextlib import ExitStack
+
+    from leeboard.api.runs import show
+
+    seen: list[Result] = []
+    views: list[Callable[[Any], None]] = []
+    try:
+        with ExitStack() as stack:
+
+            def progress(standing: "Result") -> None:
+                if not seen:
+                    remark(f"run {standing.run}")
+                    if view := _view(standing.kind):
+                        views.append(stack.enter_context(view.Progress()))
+                seen[:] = [standing]
+                for each in views:
+                    each(standing)
+
+            result = job(progress)
+            progress(result)
+    except KeyboardInterrupt:
+        if seen:
+            present(show(seen[0].run, store=store), json, store)
+        sys.exit(INTERRUPTED)
+    present(result, json, store)
+    if result.outcome == "failed":
+        remark(f"leeboard: {result.reason}")
+        sys.exit(2)
+    sys.exit(0 if result.ok else 1)
+
+
+def present(result: "Result", json: bool, store: Path | None) -> None:
+    if json:
+        say_json(result.to_json())
+        return
+    view = _view(result.kind)
+    for line in view.describe(result) if view else ():
+        say(line)
+    say(f"{result.outcome.replace('_', ' ').capitalize()}. {result.reason}")
+    say(f"Spent {spend(result)} in {result.calls:,} calls.")
+    if result.unconfirmed_tokens:
+        say(f"Of those, {result.unconfirmed_tokens:,} are the worst case of calls with no bill.")
+    for note in result.notes:
+        say(f"Note: {note}")
+    if step := _next_step(result):
+        say(f"To go on: leeboard {step}" + (f' --store "{store}"' if store else ""))
+
+
+def spend(result: "Result") -> str:
+    tokens = f"{result.tokens:,}" + (f" of {result.budget:,}" if result.budget else "") + " tokens"
+    if result.max_cost:
+        return f"{tokens} (${result.cost or 0:.4f} of ${result.max_cost:g})"
+    return f"{tokens} (${result.cost:.4f})" if result.cost else tokens
+
+
+def _next_step(result: "Result") -> str | None:
+    if result.kind not in VIEWS:
+        return None
+    if result.outcome == "out_of_budget":
+        more = f" --budget {2 * result.budget}" if result.budget else ""
+        more += f" --max-cost {2 * result.max_cost:g}" if result.max_cost else ""
+        return f"resume {result.run}{more}"
+    if result.outcome == "waiting":
+        return f"inbox {result.run}"
+    return f"resume {result.run}" if result.outcome in ("interrupted", "failed") else None
+
+
+def _view(kind: str) -> Any:
+    return import_module(f"leeboard.cli.{VIEWS[kind]}") if kind in VIEWS else None

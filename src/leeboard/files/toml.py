@@ -1,0 +1,61 @@
+"""Settings files, checked once as they come in."""
+
+import tomllib
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from leeboard.errors import LeeboardError
+from leeboard.files.text import MIB, PathLike, read_text
+
+M = TypeVar("M", bound=BaseModel)
+
+FILE_LIMIT = MIB
+
+
+def read_toml(path: PathLike, shape: type[M]) -> M:
+    try:
+        content = tomllib.loads(read_text(path, limit=FILE_LIMIT))
+    except (tomllib.TOMLDecodeError, ValueError) as error:
+        raise LeeboardError(
+            f"{path} is not valid TOML: {error}. Text goes in straight quotes, as in "
+            'name = "value", and a path with backslashes in single ones.'
+        ) from None
+    except RecursionError:
+        raise LeeboardError(f"{path} nests too deeply. Flatten its lists and tables.") from None
+    return validated(shape, content, f"{path}: ")
+
+
+def validated(shape: type[M], values: Mapping[str, Any], where: str = "") -> M:
+    """Build `shape`, or say in plain words what is wrong with the values."""
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        faults = dict.fromkeys(_explain(fault, shape) for fault in error.errors()[:3])
+        raise LeeboardError(where + " ".join(faults)) from None
+
+
+def _explain(fault: Mapping[str, Any], shape: type[BaseModel]) -> str:
+    place = [str(part + 1) if isinstance(part, int) else part for part in fault["loc"]]
+    if fault["type"] == "extra_forbidden":
+        inside = f" in {' '.join(place[:-1])}" if place[:-1] else ""
+        close = get_close_matches(place[-1].lower(), _keys(shape) - {place[-1]}, 1)
+        fix = f"Did you mean {close[0]!r}?" if close else "Remove it, or move it to its table."
+        return f"There is no setting {place[-1]!r}{inside}. {fix}"
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{' '.join(place)}: {message}." if place else f"{message}."
+
+
+def _keys(shape: type[BaseModel]) -> set[str]:
+    keys: set[str] = set()
+    pending: list[Any] = [shape]
+    while pending:
+        kind = pending.pop()
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            keys |= kind.model_fields.keys()
+            pending += [field.annotation for field in kind.model_fields.values()]
+        else:
+            pending += getattr(kind, "__args__", ())
+    return keys

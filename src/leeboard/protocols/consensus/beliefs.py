@@ -1,0 +1,83 @@
+"""Reading a belief from whatever a model or a user wrote, or raising `ValueError`."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+LARGEST = 1e150
+LONGEST_TEXT = 8_000
+_NUMBER = re.compile(
+    r"(?P<sign>-?)[$€£¥]?(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)"
+    r"(?P<power>[eE][-+]?\d+)?(?:\s*(?P<word>thousand|million|billion|trillion)\b)?"
+)
+_WORDS = {None: 1.0, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+
+
+def read_number(value: Any) -> float:
+    """A number, or a text that holds exactly one, such as "about $1,200"."""
+    if isinstance(value, str):
+        text = unicodedata.normalize("NFKC", value[:200]).replace("−", "-").lower()
+        found = list(_NUMBER.finditer(text))
+        if len(found) != 1:
+            raise ValueError("the belief must be one number")
+        parts = found[0]
+        digits = parts["digits"]
+        grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits)
+        digits = digits.replace(",", "" if grouped else ".")
+        value = float(parts["sign"] + digits + (parts["power"] or "")) * _WORDS[parts["word"]]
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= LARGEST:
+        raise ValueError("the belief must be a finite number")
+    return float(value)
+
+
+def read_probabilities(value: Any, options: Sequence[str]) -> dict[str, float]:
+    """A probability for each option, from a map in any scale or from one option's name."""
+    if isinstance(value, Mapping) and set(value) == {"option", "probability"} - set(options):
+        value = value["option"]
+    given = value if isinstance(value, Mapping) else {value: 1} if _is_scalar(value) else {}
+    weights = dict.fromkeys(options, 0.0)
+    for name, weight in given.items():
+        if (option := match_option(name, options)) is not None:
+            weights[option] += max(0.0, read_number(weight))
+    total = math.fsum(weights.values())
+    if total == 0:
+        raise ValueError(f"the belief must give a probability to one of {', '.join(options)}")
+    return {option: weight / total for option, weight in weights.items()}
+
+
+def read_scores(value: Any, names: Sequence[str]) -> dict[str, float]:
+    given = value if isinstance(value, Mapping) else {}
+    scores = {match_option(name, names): score for name, score in given.items()}
+    if missing := [name for name in names if name not in scores]:
+        raise ValueError(f"the belief has no score for {', '.join(missing)}")
+    return {name: read_number(scores[name]) for name in names}
+
+
+def read_text(value: Any) -> str:
+    text = str(value).strip() if _is_scalar(value) else ""
+    if not text:
+        raise ValueError("the belief must be a text")
+    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+
+
+def match_option(name: Any, options: Sequence[str]) -> str | None:
+    """The option meant by a name, whatever its case, brackets or trailing gloss ("B) Paris")."""
+    if name in options:
+        return str(name)
+    text = str(name)[:200]
+    for spelling in (text, re.split(r"[):.]\s|\s[(-]", text, maxsplit=1)[0]):
+        alike = [option for option in options if _bare(option) == _bare(spelling)]
+        if len(alike) == 1:
+            return alike[0]
+    return None
+
+
+def _bare(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    return " ".join(plain.strip(" \t\n\"'`*.()[]:").split())
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int | float)

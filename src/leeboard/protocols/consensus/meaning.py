@@ -1,0 +1,70 @@
+"""Free-text answers as vectors, close where they say the same."""
+
+import re
+import unicodedata
+import zlib
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from leeboard.errors import LeeboardError
+from leeboard.theory.graph import Floats
+
+_SPELLING_SIZE = 1024
+_CLASH = 0.5
+_FIGURE = re.compile(r"-?\d+(?:\.\d+)?")
+_DENIAL = re.compile(r"\b(?:no|not|never|cannot|false|neither)\b|n['’]t\b")
+
+
+def same_words(one: str, other: str) -> bool:
+    return _plain(one) == _plain(other)
+
+
+class Meanings:
+    def __init__(self, note: Callable[[str], None]) -> None:
+        self._note = note
+        self._embedded: dict[str, Floats] = {}
+        self._can_embed = True
+
+    def vectors(self, texts: Sequence[str]) -> Floats:
+        plain = [_plain(text) for text in texts]
+        if len(set(plain)) == 1:
+            return np.ones((len(plain), 1))
+        # The embedding model knows English. To it, most other scripts are one unknown word.
+        if all(map(_is_latin, plain)) and self._embed(plain):
+            rows = np.array([self._embedded[text] for text in plain])
+        else:
+            rows = np.array([_spelling(text) for text in plain])
+        # Embeddings barely tell "42 days" from "45 days", or "ship it" from "don't ship it".
+        claims = [(frozenset(_FIGURE.findall(text)), bool(_DENIAL.search(text))) for text in plain]
+        kinds = list(dict.fromkeys(claims))
+        return np.hstack([rows, _CLASH * np.eye(len(kinds))[[kinds.index(c) for c in claims]]])
+
+    def _embed(self, texts: Sequence[str]) -> bool:
+        from leeboard.models.embedding import load_embedder
+
+        new = list(set(texts) - self._embedded.keys())
+        if new and self._can_embed:
+            try:
+                self._embedded.update(zip(new, load_embedder()(new).astype(float), strict=True))
+            except LeeboardError as error:
+                self._can_embed = False
+                self._note(f"Answers were compared by their spelling, not their meaning. {error}")
+        return self._can_embed
+
+
+def _plain(text: str) -> str:
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return re.sub(r"(?<=\d),(?=\d{3})", "", folded).strip(" .!。\"'") or folded
+
+
+def _is_latin(text: str) -> bool:
+    return not any(ord(each) > 0x2FF and unicodedata.category(each)[0] in "LS" for each in text)
+
+
+def _spelling(text: str) -> Floats:
+    padded = f" {text} "
+    pieces = (padded[at : at + 3] for at in range(len(padded) - 2))
+    slots = [zlib.crc32(piece.encode()) % _SPELLING_SIZE for piece in pieces]
+    counts = np.bincount(slots, minlength=_SPELLING_SIZE)
+    return np.asarray(counts / np.linalg.norm(counts), dtype=float)

@@ -1,0 +1,58 @@
+"""Telling a team that is getting somewhere from one that is not."""
+
+import math
+from collections.abc import Sequence
+
+from leeboard.monitor.monitor import Monitor
+from leeboard.protocols.consensus.records import Round
+
+STILL_ROUNDS = 2
+FRUITLESS_ROUNDS = 4
+SLIGHT = 0.1
+"""Less than this share of what averagers would have done counts as nothing."""
+
+
+def stuck(history: Sequence[Round], monitor: Monitor) -> tuple[str, str] | None:
+    """The outcome and its reason, where more rounds among these agents would not help."""
+    last = history[-1]
+    recent = history[1:][-STILL_ROUNDS:]
+    if len(recent) == STILL_ROUNDS and all(map(_is_still, recent)):
+        return "split", (
+            f"Nobody has moved for {STILL_ROUNDS} rounds and {len(last.dissent)} of "
+            f"{len(last.views)} agents still dissent, so the rest of the budget is kept."
+        )
+    if monitor.stuck and _is_fruitless(history, STILL_ROUNDS):
+        evidence = monitor.findings[-1].evidence.rstrip(".")
+        return "stalled", f"The team is repeating itself without coming closer ({evidence})."
+    if _is_fruitless(history, FRUITLESS_ROUNDS):
+        return "stalled", (
+            f"Beliefs keep moving but have come no closer in {FRUITLESS_ROUNDS} rounds, "
+            "so the rest of the budget is kept."
+        )
+    return None
+
+
+def circling(history: Sequence[Round]) -> bool:
+    """Whether a team under a verifier's advice has come back to old positions again and again."""
+    positions = [[view.belief for view in each.views.values()] for each in history]
+    recent = range(len(history))[-FRUITLESS_ROUNDS + 1 :]
+    return all(history[at].plan.advice and positions[at] in positions[:at] for at in recent)
+
+
+def _is_still(played: Round) -> bool:
+    return played.moved <= SLIGHT * played.plan.expected_move
+
+
+def _is_fruitless(history: Sequence[Round], rounds: int) -> bool:
+    """Whether the latest rounds all failed to beat the best one before them."""
+    if len(history) <= rounds:
+        return False
+    earlier, recent = history[:-rounds], history[-rounds:]
+    expected = math.prod(each.plan.expected_share for each in recent)
+    # A verifier's advice pulls a team apart on purpose, so the count starts again after it.
+    advised = [at for at, each in enumerate(history) if each.plan.advice]
+    since = earlier[advised[-1] :] if advised else earlier
+    if not since:
+        return False
+    goal = min(each.disagreement for each in since) * (1 - SLIGHT * max(0.0, 1 - expected))
+    return min(each.disagreement for each in recent) >= goal

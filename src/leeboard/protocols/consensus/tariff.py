@@ -1,0 +1,68 @@
+"""What a round will cost, from what the last ones did."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from leeboard.models.base import Request
+from leeboard.models.human import HumanModel
+from leeboard.protocols.consensus.records import Plan, Round
+from leeboard.protocols.consensus.team import Team
+from leeboard.runtime.ledger import NOTHING, Amount
+from leeboard.theory.graph import Floats
+
+BYTES_PER_TOKEN = 4
+TYPICAL_REPLY = 60
+"""Tokens, until a reply has been measured."""
+
+
+def likely_prompt(team: Team, name: str, request: Request) -> int:
+    model = team.speakers[name].model
+    bound = 0 if isinstance(model, HumanModel) else model.prompt_bound(request)
+    return bound // BYTES_PER_TOKEN if model.remote else bound
+
+
+class Tariff:
+    """An agent's call costs its own fixed part, plus the same for each peer that it hears."""
+
+    def __init__(self, team: Team, history: Sequence[Round]) -> None:
+        self._team = team
+        calls = {name: _calls(name, history) for name in team.voters(history[-1].views)}
+        self._per_peer = _per_peer(list(calls.values()))
+        self._fixed = {name: self._fixed_part(name, each) for name, each in calls.items()}
+        self._amounts: dict[tuple[str, int], Amount] = {}
+
+    def call(self, name: str, peers: int) -> Amount:
+        if name not in self._fixed:
+            return NOTHING
+        if (name, peers) not in self._amounts:
+            prompt, reply = self._fixed[name]
+            prompt = max(0, round(prompt + self._per_peer * peers))
+            model = self._team.speakers[name].model
+            self._amounts[name, peers] = self._team.runtime.amount(model, prompt, round(reply))
+        return self._amounts[name, peers]
+
+    def _fixed_part(self, name: str, calls: Floats) -> tuple[float, float]:
+        if len(calls):
+            peers, prompt, _ = calls[-1]
+            return prompt - self._per_peer * peers, float(np.median(calls[-3:, 2]))
+        request = self._team.speakers[name].request(Plan(graph="alone", hears={name: {}}), {})
+        return likely_prompt(self._team, name, request), TYPICAL_REPLY
+
+
+def _calls(name: str, history: Sequence[Round]) -> Floats:
+    """A row for each of an agent's recent calls: peers heard, input tokens, output tokens."""
+    rows = [(len(r.plan.hears[name]), *r.charged[name]) for r in history[-8:] if name in r.charged]
+    return np.array(rows, dtype=float).reshape(-1, 3)
+
+
+def _per_peer(calls: Sequence[Floats]) -> float:
+    """The slope of input on peers within each agent. Until that is seen, the size of a reply."""
+    measured = [each for each in calls if len(each)]
+    if not measured:
+        return TYPICAL_REPLY
+    peers, prompts, _ = np.vstack([each - each.mean(axis=0) for each in measured]).T
+    if peers.any():
+        return max(0.0, float(peers @ prompts / (peers @ peers)))
+    # Hidden reasoning is billed as output, but no peer ever reads it.
+    return min(float(np.median(np.vstack(measured)[:, 2])), 3.0 * TYPICAL_REPLY)

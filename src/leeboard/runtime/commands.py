@@ -1,0 +1,57 @@
+"""Running a user's program: input on stdin, no shell, and nothing left behind when cancelled."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+from leeboard.models.callables import call_function
+
+KEPT_BYTES = 64 * 1024
+"""Of a longer output, only the end is read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completed:
+    status: int
+    output: str
+    errors: str
+
+
+async def run_command(command: Sequence[str], given: str, folder: str | None) -> Completed:
+    # Files, not pipes: a program that floods its output or ignores its input cannot block us.
+    with (
+        tempfile.TemporaryFile() as stdin,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
+        stdin.write(given.encode())
+        stdin.seek(0)
+        process = subprocess.Popen(
+            command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=folder, start_new_session=True
+        )
+        try:
+            status = await call_function(process.wait)
+        except asyncio.CancelledError:
+            _kill(process)
+            raise
+        return Completed(status, _tail(stdout), _tail(stderr))
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _tail(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - KEPT_BYTES))
+    return file.read().decode(errors="replace")
