@@ -93,6 +93,16 @@ class Ledger:
     def can_pay(self, amount: Amount) -> bool:
         return self.limits.allow(self.spent + amount)
 
+    def room(self, quote: Quote, *, beside_holds: bool) -> int | None:
+        """The largest cap that the quote allows and that fits, or None if its least does not."""
+        with self._lock:
+            held = self._held if beside_holds else NOTHING
+            if self.can_pay(held + self._hold(quote, quote.cap).amount):
+                return quote.cap
+            least = self._hold(quote, min(quote.least_cap, quote.cap))
+            fits = self.can_pay(held + least.amount)
+            return self._largest_hold(least, held).cap if fits else None
+
     async def reserve(self, quote: Quote) -> Hold:
         """Wait for calls in flight to make room, or raise `OutOfBudget`."""
         loop = asyncio.get_running_loop()
@@ -148,11 +158,11 @@ class Ledger:
         cost = quote.price.worst_cost(worst.input, worst.output) if quote.price else Decimal(0)
         return Hold(quote, cap, worst, Amount(worst.total, cost))
 
-    def _largest_hold(self, fitting: Hold) -> Hold:
+    def _largest_hold(self, fitting: Hold, held: Amount = NOTHING) -> Hold:
         too_large = fitting.quote.cap
         while too_large - fitting.cap > 1:
             middle = self._hold(fitting.quote, (fitting.cap + too_large) // 2)
-            if self.can_pay(middle.amount):
+            if self.can_pay(held + middle.amount):
                 fitting = middle
             else:
                 too_large = middle.cap
