@@ -1,10 +1,30 @@
-"""What the detectors may look at: a bounded window on the past."""
+"""What the detectors may look at: a bounded window on what was said and done."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from leeboard.monitor.turns import Embedder, FindingKind, Turn
+from leeboard.monitor import cues, text
+from leeboard.monitor.messages import Message
+from leeboard.monitor.requests import Request
+from leeboard.monitor.steps import Call, Step
+from leeboard.monitor.turns import Embedder, FindingKind, ToolCall, ToolResult, Turn
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+WINDOW = 32
+NOVELTY_WINDOW = 16
+MAX_OPEN_CALLS = 256
+PEOPLE = ("user", "human", "customer", "client")
+
+_THINKING_TOOL = re.compile(r"think|reflect|reason|scratchpad|sequential_?thinking", re.IGNORECASE)
+# Agents without tool calling write a command, and the next message is what it printed.
+_WRITTEN_CALL = re.compile(r"```\w*\n(.*?)```|^action(?: \d+)?:(.*)", re.DOTALL | re.M | re.I)
+_WRITTEN_RESULT = re.compile(r"\s*(?:<returncode>|exit ?code:|observation(?: \d+)?:)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,24 +34,159 @@ class Signal:
     kind: FindingKind
     turns: Sequence[int]
     first_repeat: int
+    """Waste is counted from this turn."""
     evidence: str
     advice: str
 
 
 class History:
+    """Sorts turns into talk (messages) and action (steps)."""
+
     def __init__(self, embedder: Embedder | None) -> None:
+        self.embedder = embedder
         self.turns = 0
         self.tokens = 0
-        self.keys: deque[int] = deque(maxlen=64)
-        self._totals: deque[int] = deque(maxlen=512)
+        self.latest = Turn("")
+        self.task: Message | None = None
+        self.request = Request()
+        self.talk: list[Message] = []
+        """The messages since an action last gave something new."""
+        self.steps: list[Step] = []
+        self.is_acting = False
+        """Whether the latest steps still describe what is going on."""
+        self.stale_steps = 0
+        """How many steps in a row have been repeats."""
+        self.longest: dict[str, int] = {}
+        """The size of each recent speaker's longest message."""
+        self._heard: deque[Message] = deque(maxlen=NOVELTY_WINDOW)
+        self._open_calls: list[Call] = []
+        self._totals: deque[int] = deque(maxlen=1024)
+        self._is_billed = False
 
     def add(self, turn: Turn) -> None:
-        self._totals.append(self.tokens)
-        self.tokens += len(turn.text) // 4 + 1 if turn.tokens is None else turn.tokens
-        self.turns += 1
-        calls = tuple((call.name, call.arguments) for call in turn.tool_calls)
-        outputs = tuple(result.output for result in turn.tool_results)
-        self.keys.append(hash((turn.text, calls, outputs)))
+        self._count(turn)
+        previous, self.latest = self.latest, turn
+        for call in turn.tool_calls:
+            self._add_call(turn, call)
+        for result in turn.tool_results:
+            self._add_result(turn, result)
+        if turn.role == "system":
+            self.request = self.request.updated(turn.text, is_standing=True)
+        elif turn.tool_results:
+            return
+        elif not turn.tool_calls and not self._add_unmarked_result(previous, turn):
+            is_person = turn.speaker.lower() in PEOPLE
+            self._add_message(turn.speaker, turn.text, is_from_person=is_person)
+            if is_person or turn.role == "user" or self.turns == 1:
+                self.request = self.request.updated(turn.text)
 
     def tokens_before(self, turn: int) -> int:
         return self._totals[max(turn - self.turns, -len(self._totals))]
+
+    def vectors(self, messages: Sequence[Message]) -> list["NDArray[np.float32]"]:
+        """Embeddings, each computed once. Empty without an embedder."""
+        missing = [message for message in messages if message.vector is None]
+        if missing and self.embedder is not None:
+            rows = self.embedder([text.clip(message.text, 400) for message in missing])
+            for message, row in zip(missing, rows, strict=True):
+                message.vector = row
+        return [message.vector for message in messages if message.vector is not None]
+
+    def _count(self, turn: Turn) -> None:
+        self._totals.append(self.tokens)
+        self.turns += 1
+        if turn.tokens is not None:
+            self._is_billed = self._is_billed or turn.tokens > 0
+            self.tokens += turn.tokens
+        elif not self._is_billed:  # otherwise it is in the prompt of the next billed turn
+            size = len(turn.text) + sum(len(result.output) for result in turn.tool_results)
+            size += sum(len(call.name) + len(call.arguments) for call in turn.tool_calls)
+            self.tokens += size // 4 + 1
+
+    def _add_message(self, speaker: str, said: str, **marks: bool) -> None:
+        message = Message(self.turns - 1, speaker, said, list(self._heard), **marks)
+        self._heard.append(message)
+        self.talk = [*self.talk[1 - WINDOW :], message]
+        self.task = self.task or message
+        self.longest[speaker] = max(self.longest.pop(speaker, 0), message.size)
+        if len(self.longest) > WINDOW:
+            del self.longest[next(iter(self.longest))]
+        self.is_acting = self.is_acting and message.novelty < 0.5
+
+    def _add_call(self, turn: Turn, tool_call: ToolCall) -> None:
+        call = Call(self.turns - 1, turn.speaker, tool_call)
+        if any(old.key == call.key and old.turn < call.turn for old in self._open_calls):
+            unanswered, self._open_calls = self._open_calls, []
+            for old in unanswered:  # some logs hold no results
+                if not _is_talk(old):
+                    self._add_step(old, ToolResult(""))
+        self._open_calls = [*self._open_calls[1 - MAX_OPEN_CALLS :], call]
+        if _is_talk(call):
+            said = f"{turn.text} {call.name.replace('_', ' ')} {call.arguments}"
+            self._add_message(turn.speaker, said, handoff=not _THINKING_TOOL.fullmatch(call.name))
+        elif not any(step.call.key == call.key for step in self.steps):
+            self.is_acting = False
+            self.talk = []
+
+    def _add_result(self, turn: Turn, result: ToolResult) -> None:
+        calls = self._open_calls
+        named = [call for call in calls if call.id == result.call_id]
+        call = next(iter(named or [c for c in calls if None in (c.id, result.call_id)]), None)
+        if call is None:
+            self._add_message(turn.speaker, result.output)
+            return
+        calls.remove(call)
+        if not _is_talk(call):
+            self._add_step(call, result)
+        elif not _is_receipt(call, result.output):
+            self._add_message(call.name, result.output)
+
+    def _add_unmarked_result(self, previous: Turn, turn: Turn) -> bool:
+        """Take a plain message as a result, if that is what it is."""
+        if turn.role == "tool" and self._open_calls:
+            self._add_result(turn, ToolResult(turn.text))
+            return True
+        if not (self.talk and (turn.role == "tool" or _WRITTEN_RESULT.match(turn.text))):
+            return False
+        written = _WRITTEN_CALL.findall(text.clip(previous.text))
+        if not written:
+            return False
+        command = ToolCall("", "\n".join(block or line for block, line in written))
+        self.talk.pop()
+        self._add_step(Call(self.turns - 2, previous.speaker, command), ToolResult(turn.text))
+        return True
+
+    def _add_step(self, call: Call, result: ToolResult) -> None:
+        step = Step(self.turns - 1, call, result, self.steps)
+        is_repeat = step.is_stale and not self._was_news_since(self.steps[-1].turn, step)
+        self.stale_steps = self.stale_steps + 1 if is_repeat else 0
+        self.steps = [*self.steps[1 - WINDOW :], step]
+        self.is_acting = True
+        if not step.is_stale or call.waits or step.is_pending:
+            self.talk = []
+
+    def _was_news_since(self, turn: int, step: Step) -> bool:
+        """Whether something was said that gives a reason to repeat the step."""
+        for message in self.talk:
+            if message.turn <= turn:
+                continue
+            if message.speaker != step.call.speaker:
+                if message.has_new_fact or (message.new_stems and message.novelty >= 0.4):
+                    return True
+            elif not step.failed and len(message.new_stems) >= 10:
+                return True
+        return False
+
+
+def _is_talk(call: Call) -> bool:
+    """Thinking and handing over change nothing in the world, so they are judged as messages."""
+    return bool(_THINKING_TOOL.fullmatch(call.name)) or cues.has("handoff", call.name.lower())
+
+
+def _is_receipt(call: Call, output: str) -> bool:
+    """Whether a result only confirms a thought or a hand-off, and carries no one's answer."""
+    if _THINKING_TOOL.fullmatch(call.name):
+        return True
+    return len(output) < 100 and bool(
+        re.search(r"transfer|hand|assistant|^\W*(ok)?$", output, re.I)
+    )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from leeboard.monitor.detectors import DETECTORS
+from leeboard.monitor.drift import drift_note
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.turns import Embedder, Finding, Turn
 
@@ -34,6 +35,8 @@ class Monitor:
         history.add(turn)
         signal = next(filter(None, (detect(history) for detect in DETECTORS)), None)
         if signal is None:
+            if not (self._notes or self._findings) and (note := drift_note(history)):
+                self._notes.append(note)
             return []
         is_new = signal.first_repeat > self._last_stuck + 1 or not self._findings
         if is_new:

@@ -1,29 +1,152 @@
 """Belief series: a row a round, a column an agent."""
 
+import math
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from leeboard.monitor.swings import leg_sizes, turning_points
+from leeboard.errors import LeeboardError
+from leeboard.monitor.swings import Leg, Zigzag, is_regular
 from leeboard.monitor.turns import Finding
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+FROZEN_ROUNDS = 6
+TURNS_BACK = (0.25, 0.1, 0.04)
+"""The moves that count as turning back, as shares of the range of all beliefs so far."""
+
 
 def check_series(beliefs: "ArrayLike") -> list[Finding]:
-    """Find swings that do not die out, and a team frozen apart. Rounds count from 0."""
+    """Find swings that do not die out, and a team frozen apart: the first episode of each.
+
+    Each round is judged on the rounds up to it. A value that is not finite counts as missing,
+    and the agent's last belief stands. A series has no tokens, so no waste is counted.
+    """
+    found: dict[str, Finding] = {}
+    rows = _rows(beliefs)
+    agents = range(len(rows[0]) if rows else 0)
+    zigzags = [(agent, share, Zigzag(12)) for agent in agents for share in TURNS_BACK]
+    recent: deque[list[float]] = deque(maxlen=FROZEN_ROUNDS)
+    low, high = math.inf, -math.inf
+    for now, row in enumerate(rows):
+        low, high = min(low, *row), max(high, *row)
+        recent.append(row)
+        for agent, share, zigzag in zigzags if "oscillation" not in found else ():
+            if zigzag.add(now, row[agent], share * (high - low)):
+                legs = _lasting(zigzag.legs()[:-1], low, high)
+                if legs:
+                    found.setdefault("oscillation", _oscillation(agent, legs, now))
+        if "stall" not in found and _is_frozen_apart(recent, high - low):
+            found["stall"] = _stall(row, now)
+    return list(found.values())
+
+
+def _rows(beliefs: "ArrayLike") -> list[list[float]]:
     import numpy as np
 
-    table = np.asarray(beliefs, dtype=float)
-    table = table.reshape(len(table), -1)
-    for now in range(4, len(table)):
-        start = max(0, now - 200)
-        scale = float(np.ptp(table[: now + 1]))
-        for values in table[start : now + 1].T.tolist():
-            points = turning_points(values, 0.2 * scale)
-            legs = leg_sizes(values, points)
-            if len(legs) >= 4 and legs[-1] >= 0.8 * legs[-3]:
-                return [Finding("oscillation", start + points[0], now, 0, "The beliefs swing.")]
-        recent = table[now - 4 : now + 1]
-        if np.ptp(recent, axis=0).max() < 0.01 * scale and np.ptp(recent[-1]) > 0.2 * scale:
-            return [Finding("stall", now - 4, now, 0, "The agents stopped moving while apart.")]
+    problem = "Beliefs must be a table of numbers, with a row a round and a column an agent."
+    try:
+        table = np.array(beliefs, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise LeeboardError(problem) from error
+    if table.ndim not in (1, 2):
+        raise LeeboardError(problem)
+    table = table[:, None] if table.ndim == 1 else table
+    table = table[:, np.isfinite(table).any(axis=0)]
+    if not table.size:
+        return []
+    known = np.isfinite(table)
+    sources = np.where(known, np.arange(len(table))[:, None], known.argmax(axis=0))
+    rows: list[list[float]] = np.take_along_axis(
+        table, np.maximum.accumulate(sources), axis=0
+    ).tolist()
+    return rows
+
+
+def _lasting(legs: list[Leg], low: float, high: float) -> list[Leg]:
+    """The latest finished legs, if they show swings that are neither noise nor dying out.
+
+    The larger and cleaner the swings, the fewer of them it takes.
+    """
+    if not legs:
+        return []
+    of_range = legs[-1].size / (high - low)
+    of_level = legs[-1].size / max(high, -low)
+    tests = (
+        (2, _is_slow, of_range >= 0.7 and of_level >= 0.25),
+        (4, _is_growing, of_range >= 0.8 and of_level >= 0.25),
+        (4, partial(is_regular, tolerance=1.1), of_range >= 0.7 and of_level >= 0.1),
+        (6, partial(is_regular, tolerance=1.3), of_range >= 0.5 and of_level >= 0.08),
+        (10, partial(is_regular, tolerance=1.5), of_range >= 0.1 and of_level >= 0.02),
+        # Around zero there is no telling erratic swings from noise, as neither has a scale.
+        (6, _is_erratic, of_range >= 0.6 and of_level >= 0.35 and low * high >= 0),
+    )
+    for count, test, is_large in tests:
+        last = legs[-count:]
+        if is_large and len(last) == count and test(last):
+            first_swing, last_swing = last[0].size + last[1].size, last[-2].size + last[-1].size
+            if last_swing >= 0.97 ** (count - 2) * first_swing:
+                return last
     return []
+
+
+def _is_slow(legs: list[Leg]) -> bool:
+    """A long, smooth move that is then wholly undone, as a late verifier causes."""
+    out, back = legs
+    return (
+        out.duration >= 2
+        and back.duration >= 5
+        and out.duration + back.duration >= 10
+        and all(leg.travelled <= 1.4 * leg.size for leg in legs)
+        and 0.9 <= back.size / out.size <= 2.5
+    )
+
+
+def _is_growing(legs: list[Leg]) -> bool:
+    growth = [after.size / before.size for before, after in pairwise(legs)]
+    return min(growth) >= 1.35 and all(leg.travelled <= 1.2 * leg.size for leg in legs)
+
+
+def _is_erratic(legs: list[Leg]) -> bool:
+    return min(leg.size for leg in legs) >= 0.5 * max(leg.size for leg in legs)
+
+
+def _oscillation(agent: int, legs: list[Leg], now: int) -> Finding:
+    period = 2 * sum(leg.duration for leg in legs) / len(legs)
+    trend = "growing" if legs[-1].size > 1.2 * legs[0].size else "not dying out"
+    return Finding(
+        "oscillation",
+        legs[0].start,
+        now,
+        0,
+        f"The belief in column {agent + 1} swings by {legs[-1].size:.3g} about every "
+        f"{period:.0f} rounds, and the swings are {trend}.",
+        tuple(leg.start for leg in legs),
+        "Correct in smaller steps or on fresher verdicts; `leeboard plan dose` gives the limit.",
+    )
+
+
+def _is_frozen_apart(recent: Sequence[list[float]], scale: float) -> bool:
+    gap = max(recent[-1]) - min(recent[-1])
+    if len(recent) < FROZEN_ROUNDS or gap <= max(0.15 * scale, 0.05 * max(map(abs, recent[-1]))):
+        return False
+    if gap < 0.98 * (max(recent[0]) - min(recent[0])):
+        return False
+    return all(max(agent) - min(agent) <= 0.1 * gap for agent in zip(*recent, strict=True))
+
+
+def _stall(row: list[float], now: int) -> Finding:
+    onset = now - FROZEN_ROUNDS + 1
+    return Finding(
+        "stall",
+        onset,
+        now,
+        0,
+        f"For {FROZEN_ROUNDS} rounds the agents have hardly moved, "
+        f"and they are still {max(row) - min(row):.3g} apart.",
+        tuple(range(onset, now + 1)),
+        "More rounds will not close the gap: bring in evidence, or report the split.",
+    )

@@ -2,7 +2,31 @@
 
 from collections.abc import Callable
 
-from leeboard.monitor.detectors import repeats
+from leeboard.monitor.detectors import (
+    copying,
+    counting,
+    cycles,
+    fading,
+    handoffs,
+    numbers,
+    repeats,
+    retries,
+    reversals,
+    rewording,
+    stutter,
+)
 from leeboard.monitor.history import History, Signal
 
-DETECTORS: tuple[Callable[[History], Signal | None], ...] = (repeats.detect,)
+DETECTORS: tuple[Callable[[History], Signal | None], ...] = (
+    cycles.detect,
+    retries.detect,
+    stutter.detect,
+    numbers.detect,
+    repeats.detect,
+    fading.detect,
+    counting.detect,
+    copying.detect,
+    handoffs.detect,
+    reversals.detect,
+    rewording.detect,
+)

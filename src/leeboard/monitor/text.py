@@ -1,0 +1,109 @@
+"""Words in any script, and the noise that changes while nothing really does."""
+
+import re
+import unicodedata
+
+LONGEST = 6000
+
+_HAN = "\u3400-\u9fff"
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_WORD = re.compile(
+    rf"[{_HAN}]|[\u3041-\u3096]+|[\u30a1-\u30fa\u30fc]+|[{_UNSPACED}]+"
+    rf"|(?:[^\W{_HAN}{_UNSPACED}\u3040-\u30ff]+|[{_MARKS}])+"
+)
+_UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]{{4,}}")
+DIGITS = re.compile(r"\d+")
+_NUMBER = re.compile(r"(?<![a-zA-Z_\d.])-?\d{1,15}(?:,\d{3}(?!\d)){0,5}(?:[.,]\d{1,15})?")
+
+_COUNTERS = (
+    "attempts?|retry|retries|retrying|try|tries|poll|check|round|turn|elapsed|waited|uptime|"
+    "timestamp|ts|pid|nonce|latency|duration|versuch|runde|intento|ronda|tentative|essai|"
+    "tentativ[ao]|poging|próba|försök|deneme|percobaan|попытка|спроба|раунд|المحاولة|محاولة|प्रयास"
+)
+_CLOCK = (
+    r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d[\d:.,]{0,13}(?:z|[+-]\d\d:?\d\d)?"
+    r"|\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?|\[\d\d?:\d\d\]"
+)
+_LABELLED = (
+    rf"(?<![a-z])(?:{_COUNTERS})(?:_[a-z]{{1,8}})?(?: no\.| number| left| remaining| in| after)?"
+    r"[\"':=#№ ]{1,4}\d[\d.]{0,20}"
+    r"|^(?:iteration|step|cycle) \d+:|\d{1,4}(?:st|nd|rd|th|\.) (?:attempt|try|time|versuch)"
+    r"|第 ?\d{1,4} ?[次轮]|\d{1,4} ?(?:回目|번째 시도|차 시도)|(?:重试|尝试|試行|시도)[:# ]{0,2}\d+"
+    r"|(?<![a-z])(?:req(?:uest)?|trace|span|correlation|ray|ref)(?:[-_ ]?id)?[\"':=#_ -]{1,4}"
+    r"(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[a-z])[\w-]{4,64}"
+    r"|(?:request|trace|span|correlation)[-_ ]?id[\"':=# ]{1,4}[\w-]{1,64}"
+)
+_INCIDENTAL = (
+    r"(?<![a-z\d])(?:0x[\da-f]{4,}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|1\d{9,12}(?:\.\d+)?"
+    r"|(?=[\da-f]{0,64}[a-f])(?=[a-f]{0,64}\d)[\da-f]{6,64}|\d\d:\d\d"
+    r"|(?:\d{1,4}[hm] ?){0,2}\d[\d.]{0,12} ?(?:[mµn]?s|sec(?:ond)?s?|min(?:ute)?s?|秒))(?![a-z\d])"
+    r"|/tmp/(?:tmp|pytest-)[\w/-]{1,40}|(?:_at|_ms|time)\"?[:=] ?\"?\d[\d.]{0,20}"
+)
+_MESSAGE_NOISE = re.compile(f"{_CLOCK}|{_LABELLED}")
+_OUTPUT_NOISE = re.compile(f"{_CLOCK}|{_LABELLED}|{_INCIDENTAL}")
+
+
+def clip(text: str, longest: int = LONGEST) -> str:
+    """Both ends of a long text, so that no message costs more than a bounded time."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]} {text[-longest // 2 :]}"
+
+
+def fold(text: str) -> str:
+    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).lower()
+
+
+def quiet_message(folded: str) -> str:
+    """Without timestamps, attempt counters and request ids."""
+    return _MESSAGE_NOISE.sub(" ", folded) if DIGITS.search(folded) else folded
+
+
+def quiet_output(folded: str) -> str:
+    """Without durations and bare ids too, which in a message might be the news."""
+    return _OUTPUT_NOISE.sub(" ", folded)
+
+
+def split_words(folded: str) -> list[str]:
+    """Words. Where a script has no spaces: Han characters, runs of kana, or letter triples."""
+    if folded.isascii():
+        return _ASCII_WORD.findall(folded)
+    return _WORD.findall(_UNSPACED_RUN.sub(_triples, folded))
+
+
+def _triples(run: re.Match[str]) -> str:
+    return " ".join(run[0][start : start + 3] for start in range(len(run[0]) - 2))
+
+
+def stems(words: frozenset[str]) -> frozenset[str]:
+    """The beginnings of the words that carry content. Short ones are grammar in most languages."""
+    return frozenset(
+        word[:5] if word < "\u0590" else _stem(word)
+        for word in words
+        if (len(word) > 3 or word >= "\u0590") and word[0] > "9"
+    ) - {""}
+
+
+def _stem(word: str) -> str:
+    if "\u3041" <= word[0] <= "\u3096":  # hiragana spells endings and particles
+        return ""
+    if "\uac00" <= word[0] <= "\ud7a3":  # a Korean syllable is worth two or three letters
+        return word[:2] if len(word) > 1 else ""
+    if word[0] < "\u0e00":
+        return word.removeprefix("ال")[:4] if len(word) > 2 else ""
+    return word[:5]
+
+
+def numbers(text: str) -> list[float]:
+    return [
+        float(re.sub(r",(?=\d{3}(?!\d))", "", number).replace(",", "."))
+        for number in _NUMBER.findall(text)
+    ]
+
+
+def quote(text: str, longest: int = 60) -> str:
+    """A short, printable excerpt for a finding's evidence."""
+    line = "".join(filter(str.isprintable, " ".join(text[: 4 * longest].split())))
+    return f'"{line}"' if len(line) <= longest else f'"{line[: longest - 1]}…"'
