@@ -1,0 +1,116 @@
+"""Figures of the size that pages use, and their way into a page or a file."""
+
+import re
+from functools import cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+from markupsafe import Markup, escape
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
+
+from leeboard.reports import style
+from leeboard.reports.page import Chart
+from leeboard.reports.wording import number
+
+COLOURS = style.PALETTE[:6]
+"""Yellow is left out: it is too faint on white."""
+MARKERS = "os^Dv<>P"
+WIDTH = 4.7
+"""Inches. Narrow enough that the lettering stays legible when a phone scales it down."""
+
+_WIDE_FONTS = re.compile("CJK|PingFang|Hiragino Sans|YaHei|Yu Gothic|Malgun|Arial Unicode")
+_LEGEND_LETTERS = 56
+
+
+def new_chart(x: str, y: str, *, height: float = 3.0, whole_x: bool = True) -> tuple[Figure, Axes]:
+    """One panel with its axes named. `whole_x` keeps ticks to whole numbers, as rounds are."""
+    figure, (panel,) = style.new_figure(width=WIDTH, height=height)
+    panel.set_xlabel(x, color=style.INK, fontsize=9.5)
+    panel.set_ylabel(y, color=style.INK, fontsize=9.5)
+    panel.grid(axis="x", visible=False)
+    if whole_x:
+        panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    panel.yaxis.set_major_formatter(lambda value, _: number(value, digits=10))
+    return figure, panel
+
+
+def legend(panel: Axes) -> None:
+    """Above the panel, where it hides no data."""
+    handles, labels = panel.get_legend_handles_labels()
+    if not labels:
+        return
+    # matplotlib takes a label that starts with "_" as hidden, so `name` puts a space before it.
+    columns = max(1, min(len(labels), _LEGEND_LETTERS // (max(map(len, labels)) + 5)))
+    panel.figure.legend(
+        handles,
+        labels,
+        loc="outside upper left",
+        ncols=columns,
+        frameon=False,
+        fontsize=9,
+        labelcolor=style.INK,
+        handlelength=1.7,
+        handletextpad=0.5,
+        columnspacing=1.1,
+        borderaxespad=0.1,
+    )
+
+
+def name(text: str, width: int = 22) -> str:
+    """A user's words as a legend's label."""
+    return re.sub("^_", " _", style.label(text, width)) or "(unnamed)"
+
+
+def save_chart(chart: Chart, path: Path) -> None:
+    """With its title, since a file has no page around it."""
+    figure = chart.figure
+    figure.supxlabel(style.label(chart.title, 60), fontsize=10, weight="bold", color=style.INK)
+    for text in figure.findobj(Text):
+        if not text.get_text().isascii():
+            text.set_fontfamily(["DejaVu Sans", *_wide_fonts()])
+    style.save(figure, path)
+
+
+def inline_svg(figure: Figure) -> Markup:
+    """An `<svg>` with attributes in place of styles.
+
+    The page's policy forbids inline styles, and its style sheet can then recolour a figure for the
+    dark theme by matching the colours of `style.py`.
+    """
+    root = ElementTree.fromstring(style.to_svg(figure))
+    for size in ("width", "height"):
+        del root.attrib[size]
+    root.set("aria-hidden", "true")
+    return Markup("".join(_written(root)))
+
+
+def _written(element: ElementTree.Element) -> list[str]:
+    tag = element.tag.rpartition("}")[2]
+    if tag in ("style", "metadata"):
+        return []
+    attributes = {key.rpartition("}")[2]: value for key, value in element.attrib.items()}
+    for declaration in attributes.pop("style", "").split(";"):
+        key, _, value = (part.strip() for part in declaration.partition(":"))
+        if key and key != "font-family":
+            attributes[key] = value
+    if tag == "text":
+        attributes.setdefault("fill", style.INK)
+    if tag in ("g", "image"):
+        attributes.pop("id", None)  # They are the same in every figure, and nothing refers to them.
+    for key in attributes.keys() & {"d", "x", "y"}:
+        attributes[key] = re.sub(r"(\.\d\d)\d+", r"\1", " ".join(attributes[key].split()))
+    inner = [piece for child in element for piece in _written(child)]
+    if tag == "g" and not attributes:
+        return inner
+    written = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
+    return [f"<{tag}{written}>", str(escape((element.text or "").strip())), *inner, f"</{tag}>"]
+
+
+@cache
+def _wide_fonts() -> list[str]:
+    """Installed fonts with Chinese, Japanese and Korean letters, which matplotlib's own lacks."""
+    return sorted({font.name for font in fontManager.ttflist if _WIDE_FONTS.search(font.name)})[:3]

@@ -1,0 +1,25 @@
+"""Numbers and names as a page words them."""
+
+
+def number(value: float, digits: int = 4) -> str:
+    """With thousands marked, and no more decimals than `digits` significant figures need."""
+    if abs(value) < 1e-12:
+        return "0"
+    if abs(value) >= 1e12:
+        return f"{value:.{min(digits, 6)}g}"
+    whole = len(str(int(abs(value))))
+    # A year reads badly as 1,969.
+    return f"{value:{',' if whole > 4 else ''}.{max(digits, whole + 1)}g}"
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1].rstrip() + "…"
+
+
+def listed(names: list[str], most: int = 6) -> str:
+    rest = f" and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + rest
