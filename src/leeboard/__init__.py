@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 # Names load on first use, so that the command starts fast.
 _HOMES = {
     "Agent": "api.teams",
+    "Ask": "runtime.people",
+    "AuditResult": "protocols.audit.results",
     "BudgetPlan": "api.plan_budget",
     "DosePlan": "api.plan_dose",
     "Finding": "monitor.turns",
@@ -23,9 +25,14 @@ _HOMES = {
     "Turn": "monitor.turns",
     "Usage": "models.base",
     "Verifier": "api.teams",
+    "audit": "api.audit",
+    "audit_async": "api.audit",
+    "inbox": "api.bridge",
     "plan_budget": "api.plan_budget",
     "plan_dose": "api.plan_dose",
     "plan_place": "api.plan_place",
+    "reply": "api.bridge",
+    "reply_async": "api.bridge",
     "resume": "api.runs",
     "resume_async": "api.runs",
     "run": "api.run",
@@ -36,6 +43,8 @@ _HOMES = {
 
 __all__ = [
     "Agent",
+    "Ask",
+    "AuditResult",
     "BudgetPlan",
     "DosePlan",
     "Finding",
@@ -50,9 +59,14 @@ __all__ = [
     "Turn",
     "Usage",
     "Verifier",
+    "audit",
+    "audit_async",
+    "inbox",
     "plan_budget",
     "plan_dose",
     "plan_place",
+    "reply",
+    "reply_async",
     "resume",
     "resume_async",
     "run",
@@ -62,6 +76,8 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from leeboard.api.audit import audit, audit_async
+    from leeboard.api.bridge import inbox, reply, reply_async
     from leeboard.api.plan_budget import BudgetPlan, plan_budget
     from leeboard.api.plan_dose import DosePlan, plan_dose
     from leeboard.api.plan_place import PlacePlan, plan_place
@@ -72,7 +88,9 @@ if TYPE_CHECKING:
     from leeboard.models.base import Reply, Usage
     from leeboard.monitor.monitor import Monitor
     from leeboard.monitor.turns import Finding, ToolCall, ToolResult, Turn
+    from leeboard.protocols.audit.results import AuditResult
     from leeboard.protocols.consensus.result import RunResult
+    from leeboard.runtime.people import Ask
     from leeboard.runtime.results import Result
 else:
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from leeboard.cli import plan_budget, plan_dose, plan_place, run, runs
+from leeboard.cli import audit, bridge, plan_budget, plan_dose, plan_place, run, runs
 from leeboard.cli.output import remark
 from leeboard.errors import LeeboardError
 
@@ -26,6 +26,9 @@ app.command("run")(run.command)
 app.command("resume")(runs.resume)
 app.command("runs")(runs.runs)
 app.command("show")(runs.show)
+app.command("audit")(audit.command)
+app.command("inbox")(bridge.inbox)
+app.command("reply")(bridge.reply)
 app.add_typer(plan, name="plan")
 plan.command("budget")(plan_budget.command)
 plan.command("dose")(plan_dose.command)

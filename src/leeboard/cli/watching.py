@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = 130
 VIEWS = {
+    "audit": "audit_view",
     "run": "run_view",
 }
 """For each kind of run, the module in `cli` with its `describe(result)` and `Progress`.

@@ -11,6 +11,7 @@ from leeboard.runtime.results import Result
 from leeboard.runtime.runtime import Runtime
 
 HOMES = {
+    "audit": "audit",
     "run": "consensus",
 }
 """For each kind, the module in `protocols` that defines `PROTOCOL`."""

@@ -1,0 +1,139 @@
+"""`audit`: revise a document through independent roles until it holds."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+from leeboard.api.audit_team import AuditOptions, cast_roles
+from leeboard.api.driving import limits_or_default, start
+from leeboard.errors import LeeboardError
+from leeboard.files.documents import read_document
+from leeboard.files.text import PathLike
+from leeboard.files.toml import read_toml, validated
+from leeboard.models.registry import Functions, ModelLike
+from leeboard.protocols.audit.delivery import plan_delivery
+from leeboard.protocols.audit.results import AuditResult
+from leeboard.protocols.audit.spec import AuditSpec, Role, Source
+from leeboard.runtime.account import PriceList
+from leeboard.runtime.blocking import blocking
+from leeboard.runtime.settings import Settings
+from leeboard.runtime.store import StorePath
+
+
+async def audit_async(
+    draft: PathLike | None = None,
+    *,
+    task: str | None = None,
+    sources: PathLike | Sequence[PathLike] = (),
+    constraints: str | Sequence[str] = (),
+    model: ModelLike | Sequence[ModelLike] = (),
+    team: PathLike | None = None,
+    out: PathLike | None = None,
+    review: bool = False,
+    panel: ModelLike | Sequence[ModelLike] = (),
+    calibrate: int | None = None,
+    base_url: str | None = None,
+    budget: int | None = None,
+    max_cost: float | None = None,
+    prices: PriceList | None = None,
+    max_passes: int | None = None,
+    max_minutes: float | None = None,
+    least_ts: float | None = None,
+    seed: int | None = None,
+    timeout: float | None = None,
+    store: StorePath = None,
+    progress: Callable[[AuditResult], object] | None = None,
+) -> AuditResult:
+    """Revise the file `draft`, or write one for `task`, until it agrees with its sources and rules.
+
+    Files are Markdown, text, PDF or Word, and none is written but `out`. Models go to the
+    semantic, analytical and audit roles in order, and the last fills the roles that remain. A
+    model is a `provider:name`, `human:name` for a person, or a function from chat messages to a
+    reply. `review` holds each transfer for approval. Afterwards the `panel` rates the result, and
+    `calibrate` trials on copies with seeded faults measure the roles.
+
+    Bad input raises `LeeboardError`. Every other ending is a result, with the best draft so far.
+    """
+    if (draft is None) == (not (task or "").strip()):
+        raise LeeboardError("Give a draft to revise or a --task to write one for, and not both.")
+    given = {
+        "base_url": base_url,
+        "budget": budget,
+        "max_cost": max_cost,
+        "max_passes": max_passes,
+        "max_minutes": max_minutes,
+        "least_ts": least_ts,
+        "calibrate": calibrate,
+        "seed": seed,
+    }
+    filed = read_toml(team, AuditOptions).model_dump() if team else {}
+    options = validated(AuditOptions, filed | {k: v for k, v in given.items() if v is not None})
+    named = Functions()
+    writer, *reviewers = cast_roles(options, _listed(model), named)
+    raters: list[ModelLike] = _listed(panel) or [*options.panel]
+    paths: list[PathLike] = _listed(sources)
+    text, remarks = read_document(draft) if draft is not None else ("", [])
+    read_sources, source_remarks = _read_sources(paths)
+    rules = (
+        " ".join(_clean(rule).split()) for rule in (*options.constraints, *_listed(constraints))
+    )
+    spec = AuditSpec(
+        name="draft" if draft is None else _clean(Path(draft).name),
+        draft=text,
+        task=_clean(task or ""),
+        sources=read_sources,
+        constraints=tuple(dict.fromkeys(filter(None, rules))),
+        writer=writer,
+        reviewers=tuple(reviewers),
+        panel=tuple(
+            Role(name=f"panel.{place}", model=named.name(rater))
+            for place, rater in enumerate(raters, 1)
+        ),
+        review=review,
+        out=None if out is None else plan_delivery(out, draft, paths),
+        remarks=tuple(map(_clean, remarks + source_remarks)),
+        **options.model_dump(
+            include={"max_passes", "max_minutes", "least_ts", "drift_every", "calibrate", "seed"}
+        ),
+    )
+    result = await start(
+        "audit",
+        spec.task or spec.name,
+        spec,
+        limits=limits_or_default(options.budget, options.max_cost),
+        settings=Settings(options.base_url).changed(timeout=timeout),
+        store=store,
+        prices=prices,
+        functions=named.by_name,
+        progress=progress,
+    )
+    return cast(AuditResult, result)
+
+
+audit = blocking(audit_async)
+
+
+def _read_sources(paths: Sequence[PathLike]) -> tuple[tuple[Source, ...], list[str]]:
+    """Each goes by its file's name, or by its path where two names are the same."""
+    files = list(dict.fromkeys(map(Path, paths)))
+    names = Counter(file.name for file in files)
+    sources, remarks = [], []
+    for file in files:
+        text, unread = read_document(file)
+        name = file.name if names[file.name] == 1 else str(file)
+        sources.append(Source(name=_clean(name), text=text))
+        remarks += unread
+    return tuple(sources), remarks
+
+
+def _listed(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | os.PathLike) or callable(value) else list(value)
+
+
+def _clean(text: str) -> str:
+    """A command line can hold bytes that are not text."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,88 @@
+"""Who takes which role in an audit, from a team file and the caller's arguments."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from leeboard.errors import LeeboardError
+from leeboard.models.registry import DEFAULT_MODEL, Functions, ModelLike
+from leeboard.protocols.audit.results import CODE
+from leeboard.protocols.audit.spec import (
+    DRIFT_EVERY,
+    LEAST_TS,
+    MAX_MINUTES,
+    MAX_PASSES,
+    TS_RATER,
+    WRITER,
+    Checks,
+    Role,
+    Style,
+)
+from leeboard.runtime.settings import check_address
+
+STANDARD: dict[str, Checks] = {WRITER: "both", "analytical": "sources", TS_RATER: "constraints"}
+MOST_ROLES = 20
+
+
+class RoleEntry(BaseModel):
+    """A `[[roles]]` table. A standard role's name changes that role; any other adds a reviewer."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[str, Field(pattern=r"^\w[\w -]{0,39}$")]
+    model: str | None = None
+    base_url: str | None = None
+    checks: Checks | None = None
+    brief: str = ""
+    style: Style = "auto"
+    context: Annotated[int, Field(ge=1000)] | None = None
+
+
+class AuditOptions(BaseModel):
+    """What a team file may set. Arguments override it."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    model: str | None = None
+    base_url: str | None = None
+    roles: Annotated[list[RoleEntry], Field(max_length=MOST_ROLES)] = []
+    panel: list[str] = []
+    constraints: list[str] = []
+    budget: int | None = None
+    max_cost: float | None = None
+    max_passes: Annotated[int, Field(ge=1, le=1000)] = MAX_PASSES
+    max_minutes: Annotated[float, Field(gt=0, le=1e6)] = MAX_MINUTES
+    least_ts: Annotated[float, Field(ge=0, le=1)] = LEAST_TS
+    drift_every: Annotated[int, Field(ge=0)] = DRIFT_EVERY
+    calibrate: Annotated[int, Field(ge=0, le=1000)] = 0
+    seed: int = 0
+
+
+def cast_roles(options: AuditOptions, models: Sequence[ModelLike], named: Functions) -> list[Role]:
+    """The semantic role and then the reviewers, in the order in which they read."""
+    entries = {entry.name.lower(): entry for entry in options.roles}
+    if len(entries) < len(options.roles) or CODE in entries:
+        raise LeeboardError(f"Each role needs a name of its own, other than {CODE!r}.")
+    names = list(dict.fromkeys([*STANDARD, *entries]))
+    if len(models) > len(names):
+        raise LeeboardError(
+            f"There are {len(models)} models for {len(names)} roles ({', '.join(names)}). "
+            "Add roles in a team file, or put the others on the --panel."
+        )
+    roles = []
+    for place, name in enumerate(names):
+        entry = entries.get(name) or RoleEntry(name=name)
+        model = entry.model or options.model or DEFAULT_MODEL
+        if place < len(models) or (models and not entry.model):
+            given = models[min(place, len(models) - 1)]
+            # One model for all is only a default, and leaves a role its own.
+            model = entry.model if entry.model and len(models) == 1 else named.name(given)
+        else:
+            named.name(model)
+        if entry.base_url:
+            check_address(entry.base_url)
+        settled: dict[str, Any] = {"name": name, "model": model}
+        settled["checks"] = entry.checks or STANDARD.get(name, "both")
+        roles.append(Role(**entry.model_dump() | settled))
+    return roles

@@ -1,0 +1,89 @@
+"""`leeboard audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from leeboard.cli import options
+from leeboard.cli.watching import watch
+
+
+def command(
+    draft: Annotated[Path | None, Argument(help="Markdown, text, PDF or Word.")] = None,
+    task: Annotated[
+        str | None, Option(metavar="TEXT", help="Write the first draft for this task.")
+    ] = None,
+    source: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="What it must agree with. Repeat for more.")
+    ] = None,
+    constraint: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A rule that it must obey. Repeat for more.")
+    ] = None,
+    model: options.Models = None,
+    team: options.Team = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the revision here, as text or .docx.")
+    ] = None,
+    review: Annotated[
+        bool, Option("--review", help="Hold each transfer for approval or editing.")
+    ] = False,
+    panel: Annotated[
+        list[str] | None,
+        Option(metavar="PROVIDER:NAME", help="A model that rates the result. Repeat for more."),
+    ] = None,
+    calibrate: Annotated[
+        int | None, Option(metavar="TRIALS", help="Measure the roles on copies with seeded faults.")
+    ] = None,
+    base_url: options.BaseUrl = None,
+    budget: options.Budget = None,
+    max_cost: options.MaxCost = None,
+    price: options.Prices = None,
+    max_passes: Annotated[int | None, Option(help="Default: 25.")] = None,
+    max_minutes: Annotated[
+        float | None, Option(help="Of work: waiting for people is free. Default: 120.")
+    ] = None,
+    least_ts: Annotated[
+        float | None, Option(help="The transparency, 0 to 1, that complies. Default: 0.7.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Chooses the seeded faults.")] = None,
+    timeout: options.Timeout = None,
+    store: options.Store = None,
+    json: options.Json = False,
+) -> None:
+    """Revise a document through three roles until it holds.
+
+    Models go to the semantic (writing), analytical and audit roles in order, and the last fills
+    the roles that remain; human:NAME is a person. With no --model, all run on the embedded local
+    model. No file is written but --out.
+    """
+    from leeboard.api.audit import audit
+    from leeboard.models.prices import parse_price_flags
+
+    watch(
+        lambda progress: audit(
+            draft,
+            task=task,
+            sources=source or (),
+            constraints=constraint or (),
+            model=model or (),
+            team=team,
+            out=out,
+            review=review,
+            panel=panel or (),
+            calibrate=calibrate,
+            base_url=base_url,
+            budget=budget,
+            max_cost=max_cost,
+            prices=parse_price_flags(price or []),
+            max_passes=max_passes,
+            max_minutes=max_minutes,
+            least_ts=least_ts,
+            seed=seed,
+            timeout=timeout,
+            store=store,
+            progress=progress,
+        ),
+        store,
+        json,
+    )

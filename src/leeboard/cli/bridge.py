@@ -1,0 +1,120 @@
+"""`leeboard inbox` and `leeboard reply`."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from leeboard.cli import options
+from leeboard.cli.output import one_line, remark, say, say_json
+from leeboard.cli.watching import watch
+from leeboard.errors import LeeboardError
+
+To = Annotated[
+    str | None, Option(metavar="ID", help="Which question, by its id or person, if there are more.")
+]
+
+
+def inbox(
+    run: Annotated[str | None, Argument(help="Show this run's questions in full.")] = None,
+    to: To = None,
+    bare: Annotated[
+        bool, Option("--bare", help="Print one question's text alone, to pipe to the clipboard.")
+    ] = False,
+    store: options.Store = None,
+    json: options.Json = False,
+) -> None:
+    """List what runs are waiting to hear from people."""
+    from leeboard.api.bridge import find_ask, inbox
+
+    if (bare or to) and run is None:
+        raise LeeboardError("Name the run too: leeboard inbox RUN")
+    asks = [find_ask(run, to, store=store)] if run and (bare or to) else inbox(run, store=store)
+    if json:
+        say_json([ask.to_json() for ask in asks])
+    elif not asks:
+        remark("Nothing is waiting for a person.")
+    elif bare:
+        say(asks[0].text)
+    elif run:
+        say("\n".join(line for ask in asks for line in describe_ask(ask.to_json())))
+    else:
+        say(f"{'run':10}  {'id':6}  {'asked (UTC)':16}  {'kind':6}  {'for':12}  text")
+        for ask in asks:
+            asked = f"{datetime.fromtimestamp(ask.asked, UTC):%Y-%m-%d %H:%M}"
+            whom = f"{ask.kind:6}  {one_line(ask.person, 12):12}"
+            say(f"{ask.run}  {ask.id}  {asked}  {whom}  {one_line(ask.text, 40)}")
+
+
+def reply(
+    run: options.RunId,
+    file: Annotated[
+        Path | None, Argument(help="The reply. Default: standard input, or your editor.")
+    ] = None,
+    approve: Annotated[
+        bool, Option("--approve", help="Pass a transfer under review on as it is.")
+    ] = False,
+    to: To = None,
+    who: Annotated[
+        str | None, Option(metavar="NAME", help="For the journal. Default: your login name.")
+    ] = None,
+    store: options.Store = None,
+    json: options.Json = False,
+) -> None:
+    """Answer a waiting run, and go on with it."""
+    from leeboard.api.bridge import find_ask, record_reply
+    from leeboard.api.runs import resume
+    from leeboard.files.text import decode_stream, read_text
+
+    ask = find_ask(run, to, store=store)
+    text, typed = None, None
+    if file and str(file) != "-":
+        text = read_text(file)
+    elif file or not (approve or sys.stdin.isatty()):
+        text = "".join(decode_stream(sys.stdin.buffer, "Standard input"))
+    elif not approve:
+        typed = _edit(ask.text if ask.kind == "review" else "")
+        text = read_text(typed)
+    try:
+        record_reply(ask.run, text, to=ask.key, approve=approve, who=who, store=store)
+    except LeeboardError as error:
+        raise LeeboardError(f"{error} Your text is in {typed}") if typed else error from None
+    if typed:
+        typed.unlink()
+    watch(lambda progress: resume(ask.run, store=store, progress=progress), store, json)
+
+
+def describe_ask(ask: Mapping[str, Any]) -> Iterator[str]:
+    command = f"leeboard reply {ask['run']} --to {ask['id']}"
+    yield f"──── for {one_line(ask['person'], 40)}: {ask['kind']} {ask['id']} ────"
+    yield ask["text"]
+    yield "─" * 60
+    if ask["kind"] == "review":
+        yield f"To pass it on: {command} --approve"
+        yield f"To edit it:    {command}\n"
+    else:
+        yield f"Carry that to a chat page, or answer it yourself. Then: {command} [FILE]\n"
+
+
+def _edit(start: str) -> Path:
+    """A private file, once the user's editor has closed it."""
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    editor = editor or ("notepad" if os.name == "nt" else "vi")
+    handle, name = tempfile.mkstemp(prefix="leeboard-reply-", suffix=".txt")
+    with os.fdopen(handle, "w", encoding="utf-8") as file:
+        file.write(start)
+    try:
+        subprocess.run([*shlex.split(editor, posix=os.name != "nt"), name], check=True)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        raise LeeboardError(
+            f"The editor failed ({error}), so nothing was recorded. Set EDITOR, or write the "
+            f"reply in {name} and give that file."
+        ) from None
+    return Path(name)

@@ -1,0 +1,196 @@
+"""A Word file as Markdown, and a revision of that Markdown put back into the file."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import Any
+
+import docx
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.text.paragraph import Paragraph
+
+from leeboard.errors import LeeboardError
+from leeboard.files.text import MIB, show_size
+
+UNPACKED_LIMIT = 256 * MIB
+_MARK = re.compile(r"(#{1,6}) |- ")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_SPACES = {qn("w:tab"): " ", qn("w:br"): " ", qn("w:cr"): " ", qn("w:noBreakHyphen"): "-"}
+_HIDDEN = ("del", "moveFrom", "Fallback", "pPr")
+"""Tracked deletions, the second copy of a drawing, and tab stops."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    """A paragraph, or a table's row."""
+
+    element: Any
+    cells: list[Any]
+    mark: str
+
+    @property
+    def markdown(self) -> str:
+        texts = [_text(cell).strip() for cell in self.cells]
+        if self.mark == "|":
+            return "| " + " | ".join(text.replace("|", r"\|") for text in texts) + " |"
+        return self.mark + texts[0]
+
+
+def read_word(content: bytes, source: str) -> tuple[str, list[str]]:
+    """The body's text, with tracked changes as if accepted, and remarks on what is left out."""
+    document = _open(content, source)
+    text = "\n\n".join(block.markdown for block in _blocks(document)) + "\n"
+    notes = document.element.xpath("//w:footnoteReference | //w:endnoteReference")
+    return text, [f"The footnotes and endnotes of {source} were not read."] if notes else []
+
+
+def write_word(text: str, original: bytes | None = None) -> bytes:
+    """A Word file that reads as `text`. Whatever did not change in `original` is left alone."""
+    document = _open(original, "The draft") if original else docx.Document()
+    blocks = list(_blocks(document))
+    parts = re.split(r"\n{2,}|\n(?=[-#|]+ )", _NOT_XML.sub("", text))
+    new = [part.strip().replace("\n", " ") for part in parts if part.strip()]
+    matcher = SequenceMatcher(None, [block.markdown for block in blocks], new, autojunk=False)
+    for change, start, end, new_start, new_end in matcher.get_opcodes():
+        if change == "equal":
+            continue
+        following = blocks[end] if end < len(blocks) else None
+        for block, markdown in _paired(blocks[start:end], new[new_start:new_end]):
+            if block is None:
+                _add(document, markdown or "", following)
+            else:
+                _revise(block, markdown)
+    document.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def _open(content: bytes, source: str) -> Any:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        if unpacked <= UNPACKED_LIMIT:
+            return docx.Document(io.BytesIO(content))
+    except Exception as error:  # Zip, XML and package errors have no common base.
+        raise LeeboardError(
+            f"{source} is not a readable Word file ({type(error).__name__}). "
+            "Save it as .docx, PDF or plain text."
+        ) from None
+    raise LeeboardError(f"{source} unpacks to over {show_size(UNPACKED_LIMIT)}. Split it up.")
+
+
+def _blocks(document: Any) -> Iterator[_Block]:
+    styles = {style.style_id: (style.name or "").lower() for style in document.styles}
+    for element in _within(document.element.body, "p", "tr"):
+        if not _text(element).strip():
+            continue
+        if element.tag == qn("w:tr"):
+            yield _Block(element, list(_within(element, "tc")), "|")
+            continue
+        style = styles.get(element.style, "")
+        level = re.fullmatch(r"heading ([1-6])|title", style)
+        listed = style.startswith("list") or element.xpath("w:pPr/w:numPr")
+        mark = "#" * int(level[1] or 1) + " " if level else "- " if listed else ""
+        yield _Block(element, [element], mark)
+
+
+def _within(parent: Any, *names: str) -> Iterator[Any]:
+    """The outermost visible descendants with these names."""
+    for child in parent:
+        name = str(child.tag).rpartition("}")[2]
+        if name in names:
+            yield child
+        elif name not in _HIDDEN:
+            yield from _within(child, *names)
+
+
+def _pieces(element: Any) -> Iterator[tuple[Any, str]]:
+    """Each text node with its text, and None with each space that stands for a break."""
+    for place, child in enumerate(_within(element, "p", "t", "tab", "br", "cr", "noBreakHyphen")):
+        if child.tag == qn("w:p"):
+            yield None, " " if place else ""
+            yield from _pieces(child)
+        elif child.tag in _SPACES:
+            yield None, _SPACES[child.tag]
+        else:
+            yield child, (child.text or "").replace("\n", " ")
+
+
+def _text(element: Any) -> str:
+    return "".join(text for _, text in _pieces(element))
+
+
+def _paired(blocks: list[_Block], new: list[str]) -> list[tuple[_Block | None, str | None]]:
+    """Each changed block with its revision. The least like any revision are the deleted ones."""
+    known = {word for markdown in new for word in markdown.split()}
+
+    def likeness(place: int) -> float:
+        own = blocks[place].markdown.split()
+        return sum(word in known for word in own) / len(own)
+
+    deleted = set(sorted(range(len(blocks)), key=likeness)[: max(0, len(blocks) - len(new))])
+    kept = [block for place, block in enumerate(blocks) if place not in deleted]
+    return [*((blocks[place], None) for place in deleted), *zip_longest(kept, new)]
+
+
+def _revise(block: _Block, markdown: str | None) -> None:
+    if markdown is None:
+        if block.element.xpath(".//w:drawing | .//w:pict | .//w:sectPr"):
+            _set_text(block.element, "")
+        else:
+            block.element.getparent().remove(block.element)
+        return
+    texts = [markdown.removeprefix(block.mark)]
+    if block.mark == "|":
+        cells = re.split(r"(?<!\\)\|", markdown.strip().removeprefix("|").removesuffix("|"))
+        last = len(block.cells) - 1
+        texts = [cell.replace(r"\|", "|") for cell in (*cells[:last], "|".join(cells[last:]))]
+    for cell, text in zip_longest(block.cells, texts, fillvalue=""):
+        _set_text(cell, text.strip())
+
+
+def _set_text(element: Any, text: str) -> None:
+    """Change only the words that differ, so that each run keeps its formatting."""
+    pieces = list(_pieces(element))
+    owners = [node for node, piece in pieces for _ in piece]
+    nodes = [node for node, _ in pieces if node is not None]
+    if not nodes:
+        if text:
+            element.findall(qn("w:p"))[0].add_r().add_t(text)
+        return
+    old, new = (re.findall(r"\w+|\W", each) for each in (_text(element), text))
+    written: dict[Any, list[str]] = {node: [] for node in nodes}
+    at, node = 0, nodes[0]
+    for change, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        was = "".join(old[start:end])
+        held = owners[at : at + len(was)]
+        if change == "equal":
+            for owner, character in zip(held, was, strict=True):
+                if owner is not None:
+                    written[node := owner].append(character)
+        else:
+            node = next((owner for owner in held if owner is not None), node)
+            written[node] += new[new_start:new_end]
+        at += len(was)
+    for node, characters in written.items():
+        node.text = "".join(characters)
+        node.set(qn("xml:space"), "preserve")
+
+
+def _add(document: Any, markdown: str, before: _Block | None) -> None:
+    if before is None:
+        paragraph = document.add_paragraph()
+    else:
+        anchor = before.element.getparent() if before.mark == "|" else before.element
+        anchor.addprevious(element := OxmlElement("w:p"))
+        paragraph = Paragraph(element, document)
+    mark = _MARK.match(markdown)
+    style = mark and (f"Heading {len(mark[1])}" if mark[1] else "List Bullet")
+    if mark and style in document.styles:
+        paragraph.style = style
+        markdown = markdown[mark.end() :]
+    paragraph.add_run(markdown)

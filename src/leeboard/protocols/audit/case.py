@@ -1,0 +1,78 @@
+"""What the roles are given, and what a reviewer hands back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+
+from leeboard.protocols.audit.passages import Draft, Passage
+from leeboard.protocols.audit.results import Objection
+from leeboard.protocols.audit.retrieval import Index, Library
+from leeboard.protocols.audit.rules import parse_rules
+
+
+@dataclass(frozen=True)
+class Case:
+    draft: Draft
+    library: Library
+    constraints: tuple[str, ...]
+    first_texts: Mapping[int, str] = field(default_factory=dict)
+    """The first draft's passages, by which sections are cut."""
+
+    @cached_property
+    def passages(self) -> list[Passage]:
+        return self.draft.standing
+
+    @cached_property
+    def texts(self) -> dict[int, str]:
+        return self.draft.texts
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(passage.text for passage in self.passages)
+
+    @cached_property
+    def judged(self) -> dict[int, str]:
+        """The constraints that only a model can check, by number."""
+        listed = enumerate(self.constraints, 1)
+        return {number: text for number, text in listed if not parse_rules(text)}
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    explainability: float
+    traceability: float
+    weight: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    objections: tuple[Objection, ...] = ()
+    ratings: tuple[Rating, ...] = ()
+    dropped: int = 0
+    unread: bool = False
+
+    @classmethod
+    def of(cls, parts: Sequence["Reading | None"]) -> "Reading":
+        """Join the readings of parts. None stands for a part with no usable reply."""
+        read = [part for part in parts if part is not None]
+        return cls(
+            tuple(objection for part in read for objection in part.objections),
+            tuple(rating for part in read for rating in part.ratings),
+            sum(part.dropped for part in read),
+            len(read) < len(parts) or any(part.unread for part in read),
+        )
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Explainability, traceability and their mean TS, with sections weighed by length."""
+        if not self.ratings:
+            return {}
+        weights = [rating.weight for rating in self.ratings]
+        explainability = fmean((rating.explainability for rating in self.ratings), weights)
+        traceability = fmean((rating.traceability for rating in self.ratings), weights)
+        return {
+            "explainability": round(explainability, 4),
+            "traceability": round(traceability, 4),
+            "ts": round((explainability + traceability) / 2, 4),
+        }

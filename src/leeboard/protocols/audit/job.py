@@ -1,0 +1,141 @@
+"""A whole audit: the cycle, delivery, and then the optional panel and calibration."""
+
+import asyncio
+
+from leeboard.errors import LeeboardError
+from leeboard.protocols.audit.calibration import run_trial, summarise
+from leeboard.protocols.audit.case import Case
+from leeboard.protocols.audit.cycle import Cycle
+from leeboard.protocols.audit.delivery import deliver
+from leeboard.protocols.audit.panel import convene
+from leeboard.protocols.audit.passages import Draft, split
+from leeboard.protocols.audit.results import AuditResult, Constraint, Trial, unified_diff
+from leeboard.protocols.audit.retrieval import Library
+from leeboard.protocols.audit.revising import write
+from leeboard.protocols.audit.rules import parse_rules
+from leeboard.protocols.audit.seats import Seat, take_seat
+from leeboard.protocols.audit.spec import AuditSpec
+from leeboard.protocols.audit.supervisor import TIGHTER, compliant, known_faults
+from leeboard.protocols.audit.transfers import Transfer
+from leeboard.runtime.halts import Halt, Waiting
+from leeboard.runtime.people import open_asks
+from leeboard.runtime.runtime import Runtime
+from leeboard.theory.contraction import measure_contraction
+
+
+async def drive(runtime: Runtime, spec: AuditSpec) -> AuditResult:
+    for remark in spec.remarks:
+        runtime.note(remark)
+    seats = [await take_seat(runtime, role) for role in (spec.writer, *spec.reviewers)]
+    job = _Job(runtime, spec, seats, [await take_seat(runtime, role) for role in spec.panel])
+    try:
+        async with asyncio.timeout(spec.max_minutes * 60 - _seconds_worked(runtime)):
+            await job.run()
+    except Waiting as halt:
+        asks = open_asks(runtime.account.store, runtime.account.run)
+        waiting = tuple(ask.to_json() for ask in asks)
+        job.update(outcome=halt.outcome, reason=halt.sentence, waiting=waiting)
+    except Halt as halt:
+        job.deliver()
+        job.update(outcome=halt.outcome, reason=halt.sentence)
+    except TimeoutError:
+        job.deliver()
+        reason = f"It reached the limit of {spec.max_minutes:g} minutes' work."
+        job.update(outcome="out_of_time", reason=reason)
+    return job.result
+
+
+class _Job:
+    def __init__(
+        self, runtime: Runtime, spec: AuditSpec, seats: list[Seat], panel: list[Seat]
+    ) -> None:
+        self.runtime, self.spec, self.seats, self.panel = runtime, spec, seats, panel
+        self.library = Library(spec.sources)
+        self.result = AuditResult(draft=spec.draft)
+
+    async def run(self) -> None:
+        spec, (writer, *reviewers) = self.spec, self.seats
+        if any(seat.narrow for seat in self.seats):
+            self.runtime.note(
+                "A small model misses faults and raises false ones. Read the diff, and see how "
+                "far to trust it with --calibrate."
+            )
+        first = await self._first_draft()
+        cycle = Cycle(self.runtime, spec, writer, reviewers, self.library, first, spec.constraints)
+        outcome, reason = await cycle.run(lambda: self._stand(cycle))
+        self.update(converged=outcome == "converged")
+        self.deliver()
+        if self.panel:
+            case = Case(cycle.best.draft, self.library, spec.constraints)
+            self.update(panel=await convene(self.panel, case))
+        trials: list[Trial] = []
+        for number in range(1, spec.calibrate + 1):
+            trials.append(await self._trial(cycle, number))
+            self.update(calibration=summarise(trials))
+            self.runtime.stand(self.result)
+        self.update(outcome=outcome, reason=reason)
+
+    def update(self, **fields: object) -> None:
+        self.result = self.result.model_copy(update=fields)
+        self.runtime.announce(self.result)
+
+    def deliver(self) -> None:
+        if self.spec.out and self.result.passes and not self.result.out:
+            self.update(out=deliver(self.runtime, self.spec.out, self.result.draft))
+
+    async def _first_draft(self) -> Draft:
+        if (recalled := self.runtime.recall("first-draft", "")) is None:
+            recalled = split(self.spec.draft or await self._written()).model_dump(mode="json")
+            self.runtime.record("first-draft", "", recalled)
+        return Draft.model_validate(recalled)
+
+    async def _written(self) -> str:
+        spec, writer = self.spec, self.seats[0]
+        text = await write(writer, Case(Draft(), self.library, spec.constraints), task=spec.task)
+        if text is None:
+            raise LeeboardError(
+                f"{writer.role.model} wrote no whole draft. Ask for less, or choose another model."
+            )
+        return Transfer(1, writer, spec.reviewers[0].name, spec.review).prose(text) + "\n"
+
+    async def _trial(self, cycle: Cycle, number: int) -> Trial:
+        if (recalled := self.runtime.recall("trial", str(number))) is None:
+            recalled = (await run_trial(cycle, number)).model_dump(mode="json")
+            self.runtime.record("trial", str(number), recalled)
+        return Trial.model_validate(recalled)
+
+    def _stand(self, cycle: Cycle) -> None:
+        history, best = cycle.history, cycle.best
+        contraction = measure_contraction(cycle.steps)
+        constraints = cycle.constraints + TIGHTER[: history[-1].tightening]
+        self.result = AuditResult(
+            compliant=compliant(best, self.spec),
+            passes=len(history),
+            best_pass=best.number,
+            draft=best.draft.text,
+            diff=unified_diff(cycle.first.text, best.draft.text, self.spec.name),
+            objections=known_faults(history, best),
+            unread=best.unread,
+            explainability=best.explainability,
+            traceability=best.traceability,
+            ts=best.ts,
+            least_ts=self.spec.least_ts,
+            bias=None if best.ts is None else round(1 - best.ts, 4),
+            gamma=contraction.gamma,
+            distance_to_go=contraction.distance_to_go,
+            constraints=tuple(
+                Constraint(text=text, checked_by="code" if parse_rules(text) else "model")
+                for text in constraints
+            ),
+        )
+        self.runtime.stand(self.result)
+
+
+def _seconds_worked(runtime: Runtime) -> float:
+    """Earlier sittings, each from its start to its last call. Waiting falls between sittings."""
+    worked, since = 0.0, 0.0
+    for event in runtime.account.store.events(runtime.account.run, "start", "settle"):
+        if event.type == "settle":
+            worked += max(0.0, event.at - since)
+        since = event.at
+    return worked

@@ -1,0 +1,130 @@
+"""Finding the source passages that bear on a passage of the draft."""
+
+import heapq
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from leeboard.protocols.audit.passages import flat, split
+from leeboard.protocols.audit.spec import Source
+
+_CJK = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"\d+(?:[.,:]\d+)*|[{_CJK}]|[^\W\d_{_CJK}]+")
+_COMMON = re.compile(
+    r"an?|the|and|or|but|of|to|in|on|at|by|for|from|with|as|is|are|was|were|be|been|it|its|this"
+    r"|that|these|those|has|have|had|which|who|s|their|they|each|will"
+)
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)\Z")
+_DEFINING = re.compile(r"\b(?:means?|refers? to|(?:is|are) (?:defined as|an?|the))\b")
+_DEFINITION = re.compile(
+    r"((?:\S+ ){1,4}?)(?:means|refers to|is (?:defined as|an?|the|any|what\w*)) "
+)
+LONGEST_POSTING = 500
+"""A word in more passages than this says little, and would make a search slow."""
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def terms(text: str) -> set[str]:
+    """The words that carry meaning, roughly stemmed."""
+    return {
+        _ENDING.sub("", word).replace(",", "")
+        for word in words(text)
+        if not _COMMON.fullmatch(word)
+    }
+
+
+def defined_term(text: str) -> str | None:
+    """The subject of a sentence that has the shape of a definition."""
+    found = _DEFINITION.match(flat(text))
+    return found[1] if found and terms(found[1]) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    source: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    place: int
+    coverage: float
+    """The share of the query's terms that the passage holds."""
+
+
+class Index:
+    """BM25 over short passages, in which a word counts once."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._terms = [terms(text) for text in texts]
+        self._postings: dict[str, list[int]] = defaultdict(list)
+        for place, held in enumerate(self._terms):
+            for term in held:
+                self._postings[term].append(place)
+        self._mean = sum(map(len, self._terms)) / max(1, len(self._terms))
+
+    def search(self, query: str, count: int) -> list[Hit]:
+        wanted = terms(query)
+        scores: dict[int, float] = Counter()
+        for term in sorted(wanted):
+            places = self._postings.get(term, [])
+            rarity = math.log(1 + (len(self._terms) - len(places) + 0.5) / (len(places) + 0.5))
+            for place in places[:LONGEST_POSTING]:
+                scores[place] += rarity / (1.3 + 0.9 * len(self._terms[place]) / self._mean)
+        best = heapq.nlargest(count, scores, key=lambda place: (scores[place], -place))
+        return [Hit(place, len(wanted & self._terms[place]) / len(wanted)) for place in best]
+
+
+class Library:
+    """A run's sources."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources = sources
+        self.excerpts = [
+            Excerpt(source.name, flat(passage.text))
+            for source in sources
+            for passage in split(source.text).passages
+        ]
+        self.index = Index(excerpt.text for excerpt in self.excerpts)
+
+    def closest(self, text: str, least: float) -> Excerpt | None:
+        """The source's definition of a term that this defines, or else the best match.
+
+        A wrong definition shares few words with the right one, and may share many with another's.
+        """
+        if term := defined_term(text):
+            for hit in self.index.search(term, 50):
+                excerpt = self.excerpts[hit.place]
+                defining = _DEFINING.search(excerpt.text)
+                if defining and terms(term) <= terms(excerpt.text[: defining.start()]):
+                    return excerpt
+        hits = [hit for hit in self.index.search(text, 3) if hit.coverage >= least]
+        return self.excerpts[hits[0].place] if hits else None
+
+    def fits(self, room: int) -> bool:
+        return sum(len(source.text) for source in self.sources) <= room
+
+    def bearing_on(self, queries: Sequence[str], room: int) -> list[Source]:
+        """The sources whole if they fit in `room` characters, else the best excerpts in order."""
+        if self.fits(room):
+            return list(self.sources)
+        found = [[hit.place for hit in self.index.search(query, 4)] for query in queries]
+        ranked = [places[rank] for rank in range(4) for places in found if rank < len(places)]
+        chosen: set[int] = set()
+        for place in [*ranked, *(place + side for place in ranked for side in (1, -1))]:
+            if 0 <= place < len(self.excerpts) and place not in chosen:
+                if chosen and len(self.excerpts[place].text) > room:
+                    continue
+                room -= len(self.excerpts[place].text) + 1
+                chosen.add(place)
+        texts: dict[str, list[str]] = defaultdict(list)
+        for place in sorted(chosen):
+            excerpt = self.excerpts[place]
+            texts[excerpt.source].append(("" if place - 1 in chosen else "… ") + excerpt.text)
+        return [Source(name=name, text="\n".join(lines)) for name, lines in texts.items()]
