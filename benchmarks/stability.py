@@ -96,7 +96,7 @@ def ceiling_by_eigenvalues(team: Team) -> float:
     return brentq(lambda dose: radius(team, dose) - 1, low, high, xtol=1e-13)
 
 
-def growth(team: Team, dose: float, doublings: int = 22) -> float:
+def growth(team: Team, dose: float, doublings: int = 30) -> float:
     """log10 of how much a random start grows in 2^doublings rounds. No eigenvalue is used."""
     power, log_size = stacked(team, dose), 0.0
     for _ in range(doublings):

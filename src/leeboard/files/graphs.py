@@ -4,21 +4,20 @@ An edge `source -> target` means that the target hears the source.
 """
 
 import json
-import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from itertools import permutations
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from leeboard.errors import LeeboardError
-from leeboard.files.tables import Row, Table, parse_number, parse_table
-from leeboard.files.text import MIB, read_text, split_lines
-from leeboard.theory.graph import Floats, Graph, check_size, check_weight
+from leeboard.files.edges import Edge, build_graph, parse_edge_list
+from leeboard.files.tables import parse_number
+from leeboard.files.text import MIB, read_text
+from leeboard.theory.graph import Graph, check_size
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -34,26 +33,6 @@ _SHAPES: dict[str, Callable[[Any, Any, int], Any]] = {
     "star": lambda source, target, n: (source == 0) & (target > 0),
     "complete": lambda source, target, n: source != target,
 }
-_ENDS = (
-    ("source", "target"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("src", "dest"),
-    ("source", "destination"),
-    ("sender", "receiver"),
-    ("node1", "node2"),
-    ("agent1", "agent2"),
-)
-_WEIGHTS = ("weight", "weights", "strength", "value")
-_COLUMNS = {name for pair in _ENDS for name in pair} | set(_WEIGHTS)
-
-
-class _Edge(NamedTuple):
-    source: str
-    target: str
-    weight: float
-    directed: bool
-    where: str
 
 
 def load_graph(source: GraphSource, *, directed: bool = False) -> Graph:
@@ -71,8 +50,7 @@ def load_graph(source: GraphSource, *, directed: bool = False) -> Graph:
         return _from_graphml(text, name, directed)
     if suffix == ".json" or opening.startswith("{"):
         return _from_node_link(text, name, directed)
-    table = parse_table(split_lines([text], name), name, names=_COLUMNS, spaces=True)
-    return _from_edge_list(table, directed)
+    return parse_edge_list(text, name, directed)
 
 
 def _from_shape(shape: str, count: str, directed: bool) -> Graph:
@@ -88,48 +66,6 @@ def _from_shape(shape: str, count: str, directed: bool) -> Graph:
     nodes = np.arange(size)
     hears = _SHAPES[shape](nodes[None, :], nodes[:, None], size)
     return Graph(tuple(map(str, range(size))), hears if directed else hears | hears.T)
-
-
-def _from_edge_list(table: Table, directed: bool) -> Graph:
-    if not table.rows:
-        raise LeeboardError(f"{table.source} has no edges. Write a row for each: source,target.")
-    source, target, weight = _edge_columns(table)
-    kind = table.column("type")
-
-    def edge(row: Row) -> _Edge:
-        where = table.where(row)
-        if not (row.cell(source) and row.cell(target)):
-            raise LeeboardError(f"{where}: an edge needs two nodes, as in source,target[,weight].")
-        value = 1.0
-        if weight is not None and (cell := row.cell(weight)):
-            value = math.nan if cell.lower() == "nan" else table.number(row, weight)
-        # Gephi says on each row whether the edge is directed.
-        one_way = directed or row.cell(kind).lower() == "directed"
-        return _Edge(row.cell(source), row.cell(target), value, one_way, where)
-
-    edges = [edge(row) for row in table.rows]
-    names = list(dict.fromkeys(name for edge in edges for name in edge[:2]))
-    if all(re.fullmatch("[0-9]{1,18}", name) for name in names):
-        names.sort(key=int)
-    return _build(names, edges, add_repeats=False)
-
-
-def _edge_columns(table: Table) -> tuple[int, int, int | None]:
-    weight = table.column(*_WEIGHTS)
-    for names in _ENDS:
-        source, target = map(table.column, names)
-        if source is not None and target is not None:
-            return source, target, weight
-    width = len(table.rows[0].cells)
-    if width > 3:
-        raise LeeboardError(
-            f"{table.source} has {width} columns, and no header says which hold an edge's ends. "
-            "Write a row for each edge under the header source,target,weight."
-        )
-    if weight is None:
-        return 0, 1, 2
-    source, target = (column for column in range(3) if column != weight)
-    return source, target, weight
 
 
 def _from_graphml(text: str, where: str, directed: bool) -> Graph:
@@ -166,10 +102,10 @@ def _from_networkx(graph: "nx.Graph[Any]", where: str, directed: bool) -> Graph:
     one_way = _direction(graph.is_directed(), directed, where)
     default = graph.graph.get("edge_default", {})
     edges = (
-        _Edge(str(source), str(target), _weight(default | data, where), one_way, where)
+        Edge(str(source), str(target), _weight(default | data, where), one_way, where)
         for source, target, data in graph.edges(data=True)
     )
-    return _build([str(node) for node in graph], edges, add_repeats=True)
+    return build_graph([str(node) for node in graph], edges, add_repeats=True)
 
 
 def _from_node_link(text: str, where: str, directed: bool) -> Graph:
@@ -198,10 +134,10 @@ def _from_node_link(text: str, where: str, directed: bool) -> Graph:
             raise _unknown_node(where, str(end))
     one_way = _direction(data.get("directed", directed), directed, where)
     edges = (
-        _Edge(known[str(source)], known[str(target)], _weight(link, where), one_way, where)
+        Edge(known[str(source)], known[str(target)], _weight(link, where), one_way, where)
         for source, target, link in zip(ends[::2], ends[1::2], links, strict=True)
     )
-    return _build(names, edges, add_repeats=data.get("multigraph") is True)
+    return build_graph(names, edges, add_repeats=data.get("multigraph") is True)
 
 
 def _node_name(node: object, index: int) -> str:
@@ -237,28 +173,3 @@ def _direction(declared: object, asked: bool, where: str) -> bool:
 
 def _unknown_node(where: str, name: str) -> LeeboardError:
     return LeeboardError(f"{where}: an edge names {name!r}, which is not among the nodes. Add it.")
-
-
-def _build(names: list[str], edges: Iterable[_Edge], *, add_repeats: bool) -> Graph:
-    """Parallel edges of a multigraph add up. Elsewhere a repeat is the same edge, said again."""
-    check_size(len(names))
-    index = {name: place for place, name in enumerate(names)}
-    weights: Floats = np.zeros((len(names), len(names)))
-    for edge in edges:
-        try:
-            check_weight(edge.source, edge.target, edge.weight)
-        except LeeboardError as error:
-            raise LeeboardError(f"{edge.where}: {error}") from None
-        ends = index[edge.target], index[edge.source]
-        for cell in [ends] if edge.directed else permutations(ends):
-            if add_repeats:
-                weights[cell] += edge.weight
-            elif weights[cell] in (0, edge.weight):
-                weights[cell] = edge.weight
-            else:
-                raise LeeboardError(
-                    f"{edge.where}: the edge between {edge.source!r} and {edge.target!r} has two "
-                    f"weights, {weights[cell]:g} and {edge.weight:g}. Keep one"
-                    + ("." if edge.directed else ", or pass --directed if edges are one-way.")
-                )
-    return Graph(tuple(names), weights)

@@ -9,6 +9,8 @@ import numpy as np
 from leeboard.theory.graph import listing
 from leeboard.theory.outlook import Outlook, Response
 
+_ALARMING_PEAK = 3
+
 
 def dose_advice(
     outlook: Outlook, names: Sequence[str], rebased: Response | None, scale: float
@@ -19,7 +21,8 @@ def dose_advice(
     else:
         yield _headline(outlook)
         yield from _caveats(outlook, names)
-        yield f"At {_limit(outlook.recommended.dose)}, the error {_course(outlook.recommended)}."
+        advised = outlook.recommended
+        yield f"At {rounded_down(advised.dose)}, the error {_course(advised)}."
     if outlook.chosen:
         yield _verdict(outlook, outlook.chosen)
     if outlook.residual is not None:
@@ -70,9 +73,10 @@ def _headline(outlook: Outlook) -> str:
             f"{late}, any dose is safe: an answer that stays right once it is right cannot "
             "swing. Correct in full."
         )
+    advised = rounded_down(outlook.recommended.dose)
     return (
-        f"{late}, correct by at most {_limit(outlook.recommended.dose)} of the error a round; "
-        f"above {_limit(outlook.ceiling)} the team swings every {_rounds(outlook.period)}."
+        f"{late}, correct by at most {advised} of the error a round; "
+        f"above {rounded_down(outlook.ceiling)} the team swings every {_rounds(outlook.period)}."
     )
 
 
@@ -86,6 +90,12 @@ def _caveats(outlook: Outlook, names: Sequence[str]) -> Iterator[str]:
             "No dose avoids overshoot, as the agents overshoot by themselves: that takes "
             f"{remedy}. The dose above is a quarter of the ceiling."
         )
+    elif outlook.recommended.dose < outlook.ceiling / 100 < math.inf:
+        yield (
+            "That is next to nothing, because the error has mostly gone by the time a verdict "
+            "comes, so any real push overshoots. To hold down an error that keeps coming back, "
+            f"{rounded_down(outlook.ceiling / 4)} is safe."
+        )
     if outlook.verifier == "absorbing" and math.isfinite(outlook.ceiling):
         yield (
             "The truth absorbs only where agents average fresh messages and none is faulty. "
@@ -98,7 +108,7 @@ def _unstable_alone(outlook: Outlook, on_graph: bool) -> str:
     if on_graph:
         return (
             f"{opening} a step of {outlook.loop.step:g} is too large for this graph. "
-            f"Keep --step under {_limit(outlook.largest_step)}; half of that is safer."
+            f"Keep --step under {rounded_down(outlook.largest_step)}; half of that is safer."
         )
     pull = float(outlook.loop.modes[0].real)
     if pull < 0:
@@ -110,7 +120,7 @@ def _unstable_alone(outlook: Outlook, on_graph: bool) -> str:
 def _verdict(outlook: Outlook, chosen: Response) -> str:
     dose = f"Your dose of {chosen.dose:g} is"
     if outlook.stable and chosen.dose > outlook.ceiling:
-        return f"{dose} stable, but only because it falls in a window: a smaller one is not."
+        return f"{dose} stable, but only because it falls in a window: some smaller ones are not."
     if outlook.stable:
         return f"{dose} stable: the error {_course(chosen)}."
     if outlook.ceiling == 0:
@@ -123,22 +133,25 @@ def _verdict(outlook: Outlook, chosen: Response) -> str:
         course = "the swings grow without end"
     else:
         course = f"as the verifier saturates, the swings level off at about {chosen.swing:.2g}"
-    return f"{dose} unstable: {course}. Lower it to {_limit(outlook.recommended.dose)}."
+    return f"{dose} unstable: {course}. Bring it well under {rounded_down(outlook.ceiling)}."
 
 
 def _course(response: Response) -> str:
     if response.rounds is None:
-        return f"has not settled after {_rounds(len(response.errors) - 1)}"
+        course = f"does not stay settled within the {_rounds(len(response.errors) - 1)} simulated"
+    else:
+        course = f"settles to 5% of its start in {_rounds(response.rounds)}"
+    # A one-way chain can be stable in the end and still amplify an error at every link.
+    if response.peak > _ALARMING_PEAK:
+        return f"first grows {response.peak:.2g}-fold, so lower the dose or the step; it {course}"
     overshoot = f", after overshooting by {response.overshoot:.0%}"
-    return f"settles to 5% of its start in {_rounds(response.rounds)}" + (
-        overshoot if response.overshoot > 0.005 else ""
-    )
+    return course + (overshoot if response.overshoot > 0.005 else "")
 
 
 def _rounds(count: float) -> str:
     return "1 round" if count == 1 else f"{round(count, 1):,g} rounds"
 
 
-def _limit(value: float) -> str:
+def rounded_down(value: float) -> str:
     """Three figures, rounded down, so that what is printed is itself within the limit."""
     return f"{float(Context(prec=3, rounding=ROUND_DOWN).create_decimal(f'{value:.9g}')):g}"

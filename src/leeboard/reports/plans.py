@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from leeboard.reports.plan_advice import rounded_down
 from leeboard.reports.style import BLUE, GREY, INK, ORANGE, RED, SKY, label, new_figure
 from leeboard.theory.graph import Floats, Graph
 from leeboard.theory.outlook import Outlook, Response, respond
@@ -33,7 +34,7 @@ def place_figure(graph: Graph, correctors: Sequence[int], before: Floats, after:
     figure, (picture, bars) = new_figure(2, width=5.5, height=4.6)
     _draw_graph(picture, graph, correctors)
     small = len(graph.names) <= _SMALL_GRAPH // 2
-    order = np.arange(len(before)) if small else np.argsort(-before, kind="stable")
+    order = np.arange(len(before))
     for errors, colour, words in ((before, GREY, "no correctors"), (after, BLUE, "with them")):
         words = f"{words}: {errors.sum():.4g} in all"
         if small:
@@ -109,14 +110,16 @@ def _draw_response(panel: Axes, outlook: Outlook) -> None:
     shown = max(20, swings, *(min(int(1.2 * (each.rounds or 0)), 400) for each, _, _ in curves))
     for response, colour, words in curves:
         errors = response.errors[: shown + 1]
-        panel.plot(errors.mean(axis=1), color=colour, label=f"{words}: {response.dose:.3g}")
+        panel.plot(
+            errors.mean(axis=1), color=colour, label=f"{words}: {rounded_down(response.dose)}"
+        )
         if errors.shape[1] > 1:
             low, high = errors.min(axis=1), errors.max(axis=1)
             panel.fill_between(range(len(errors)), low, high, color=colour, alpha=0.15, lw=0)
     panel.axhline(0, color=GREY, linewidth=1)
     bottom, top = panel.get_ylim()
     measure = "error" if outlook.loop.size == 1 else "mean error, and agents' range"
-    panel.set(title="Predicted response", xlabel="round", ylabel=f"{measure} (start = 1)")
+    panel.set(title="Predicted response", xlabel="round", ylabel=measure)
     panel.set(xlim=(0, shown), ylim=(max(bottom, -3), min(top, 3)))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     _legend(panel)
@@ -139,23 +142,17 @@ def _draw_graph(panel: Axes, graph: Graph, correctors: Sequence[int]) -> None:
         panel.quiver(*heads.T, *along.T, color=GREY, pivot="mid", scale=30, headwidth=6)
     chosen = np.isin(np.arange(len(places)), correctors)
     size = 90 if small else 8
-    panel.scatter(*places[~chosen].T, s=size, color=BLUE, zorder=2, label="agent")
+    x, y = places.T
+    panel.scatter(x[~chosen], y[~chosen], size, SKY, zorder=2, label="agent")
     panel.scatter(
-        *places[chosen].T,
-        s=size + 40,
-        color=ORANGE,
-        ec=INK,
-        marker="s",
-        zorder=3,
-        label="corrector",
+        x[chosen], y[chosen], size + 40, ORANGE, marker="s", ec=INK, zorder=3, label="corrector"
     )
-    for node, (x, y) in enumerate(places):
-        if small or (chosen[node] and len(correctors) <= 20):
-            name = label(graph.names[node], 16)
-            panel.annotate(name, (x, y), (0, 8), textcoords="offset points", ha="center", size=9)
+    for node in range(len(places)) if small else ():
+        name, place = label(graph.names[node], 16), (x[node], y[node])
+        panel.annotate(name, place, (0, 8), textcoords="offset points", ha="center", size=9)
     panel.set(title=title, xticks=[], yticks=[], frame_on=False)
     panel.set_aspect("equal", adjustable="datalim")
-    panel.margins(0.12)
+    panel.margins(0.18)
     _legend(panel)
 
 
@@ -182,5 +179,11 @@ def _layout(graph: Graph) -> Floats:
 
 def _legend(panel: Axes) -> None:
     panel.legend(
-        loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, frameon=False, fontsize=9
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.16),
+        ncols=5,
+        columnspacing=1,
+        handlelength=1.2,
+        frameon=False,
+        fontsize=9,
     )

@@ -1,5 +1,6 @@
 """Who hears whom, and how loudly."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,6 +54,8 @@ class Graph:
         return laplacian
 
     def index(self, name: str) -> int:
+        if name not in self.names:
+            name = unicodedata.normalize("NFKC", name)
         if name not in self.names:
             raise LeeboardError(
                 f"The graph has no node {name!r}. Its nodes are {listing(self.names)}."

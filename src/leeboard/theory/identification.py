@@ -8,6 +8,7 @@ own knowledge. It is kept only where it pays for itself, but without it the lag 
 
 import math
 from dataclasses import dataclass, replace
+from itertools import chain
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -19,20 +20,28 @@ from leeboard.theory.graph import Floats
 
 MIN_ROUNDS = 6
 MAX_DELAY = 100
-GOOD_R2 = 0.7
-"""Pure noise scores 0.5, as a fresh verifier with a dose of 1."""
 
+_ROUNDS_WITH_NOISE = 10
+_AMPLE_STEPS = 30
 _LEAD = 4.0
-"""How far the best delay must beat every other, in units of the information criterion."""
+"""A delay this far behind the best is ruled out, in units of the information criterion."""
 _LATE_SHARE = 0.1
 """The share of the movement that a more elaborate fit must add, unless it is exact."""
 _NOISELESS = 1e-7
 _EXACT = 1e-12
-_MOST_VALUES = 200_000
+_MOST_VALUES = 50_000
 
 # What the verifier did before its first verdict was due: push on the starting error, nothing,
 # or something that the series does not show, because it begins in mid-run.
 _Start = Literal["held", "silent", "unknown"]
+
+# Dropping the first rounds, or allowing each agent a steady pull (an offset), as a faulty peer
+# gives, makes any delay easier to fit. So each must buy a far closer fit.
+_LOOSER_FITS: tuple[tuple[tuple[_Start, ...], bool], ...] = (
+    (("unknown",), False),
+    (("held", "silent"), True),
+    (("unknown",), True),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +52,10 @@ class Fit:
     r2: float
     """The share of the steps' sum of squares that the fit explains."""
     good: bool
-    """The fit explains most of the movement, and no other delay does about as well."""
+    """The fit explains most of the movement, and no very different delay does as well."""
     retention: float = 1.0
+    delay_range: tuple[int, int] = (0, 0)
+    """The shortest and longest delays that fit about as well."""
 
 
 class _Candidate(NamedTuple):
@@ -90,12 +101,14 @@ def _balanced(series: Floats) -> Floats:
 
 
 def _fit(series: Floats) -> Fit:
-    lead = _LEAD / _voices(series)
-    whole, trimmed = _best(series, ("held", "silent"), lead), _best(series, ("unknown",), lead)
-    # Dropping the first rounds drops evidence, so it must buy a far closer fit.
-    left, left_trimmed = 1 - whole.r2, 1 - trimmed.r2
-    closer = left_trimmed < _NOISELESS < left or 4 * left_trimmed + _LATE_SHARE < left
-    return trimmed if trimmed.good and closer else whole
+    voices = _voices(series)
+    best = _best(series, ("held", "silent"), False, voices)
+    for starts, offset in _LOOSER_FITS:
+        looser = _best(series, starts, offset, voices)
+        left, less = 1 - best.r2, 1 - looser.r2
+        if looser.good and (less < _NOISELESS < left or 4 * less + _LATE_SHARE < left):
+            best = looser
+    return best
 
 
 def _voices(series: Floats) -> float:
@@ -104,24 +117,32 @@ def _voices(series: Floats) -> float:
     return float(power.sum() ** 2 / (power @ power)) if power[0] > _EXACT else 1.0
 
 
-def _best(series: Floats, starts: tuple[_Start, ...], lead: float) -> Fit:
+def _best(series: Floats, starts: tuple[_Start, ...], offset: bool, voices: float) -> Fit:
     score = attrgetter("score")
     at_each_delay = [
-        min((found for start in starts for found in _candidates(series, delay, start)), key=score)
+        min(chain(*(_candidates(series, delay, start, offset) for start in starts)), key=score)
         for delay in range(min(len(series) // 3, MAX_DELAY) + 1)
     ]
-    best, rival = sorted(at_each_delay, key=score)[:2]
-    return replace(best.fit, good=best.fit.r2 >= GOOD_R2 and rival.score - best.score >= lead)
+    best = min(at_each_delay, key=score)
+    rivals = [one.fit.delay for one in at_each_delay if voices * (one.score - best.score) < _LEAD]
+    clear = all(abs(rival - best.fit.delay) <= best.fit.delay // 2 for rival in rivals)
+    # Pure noise looks half explained by a fresh verifier, and a short series fits anything.
+    allowed = (0.5 if best.fit.delay else 0.3) * min(1, voices * (len(series) - 1) / _AMPLE_STEPS)
+    close = 1 - best.fit.r2 <= (allowed if len(series) >= _ROUNDS_WITH_NOISE else _NOISELESS)
+    return replace(best.fit, good=clear and close, delay_range=(rivals[0], rivals[-1]))
 
 
-def _candidates(series: Floats, delay: int, start: _Start) -> list[_Candidate]:
+def _candidates(series: Floats, delay: int, start: _Start, offset: bool) -> list[_Candidate]:
     """The fit without the second term and, where both its terms are pulls, the fit with it."""
     rounds = np.arange(delay if start == "unknown" else 0, len(series) - 1)
     stale = series[np.maximum(rounds - delay, 0)]
     if start == "silent":
         stale[:delay] = 0
     now = series[rounds]
-    columns = np.stack([stale, now, now - series[rounds + 1]]).reshape(3, -1)
+    columns = np.stack([stale, now, now - series[rounds + 1]])
+    if offset:
+        columns -= columns.mean(axis=1, keepdims=True)
+    columns = columns.reshape(3, -1)
     products = columns @ columns.T
     inputs, aims, total = products[:2, :2], products[:2, 2], products[2, 2]
 
@@ -132,10 +153,12 @@ def _candidates(series: Floats, delay: int, start: _Start) -> list[_Candidate]:
         score = count * math.log(max(1 - r2, _EXACT)) + (leak > 0) * math.log(count)
         return _Candidate(score, Fit(delay, dose, ceiling(delay, 1 - leak), r2, False, 1 - leak))
 
-    found = [candidate(max(0.0, float(aims[0] / inputs[0, 0])) if inputs[0, 0] else 0.0, 0.0)]
-    if np.linalg.det(inputs) > 1e-9 * inputs[0, 0] * inputs[1, 1]:
+    found = [
+        candidate(max(0.0, float(aims[0] / inputs[0, 0])) if inputs[0, 0] > _EXACT**2 else 0.0, 0.0)
+    ]
+    if total > _EXACT and np.linalg.det(inputs) > 1e-9 * inputs[0, 0] * inputs[1, 1]:
         dose, leak = np.linalg.solve(inputs, aims).tolist()
-        if dose > 0 and 0 < leak < 1:
+        if dose > _NOISELESS and 0 < leak < 1:
             both = candidate(dose, leak)
             # The second term alone is a fresh verifier, to which any lag adds a little by chance.
             fresh_r2 = aims[1] ** 2 / inputs[1, 1] / total

@@ -49,7 +49,8 @@ def mode_crossing(pull: complex, delay: int, message_delay: int, best: Crossing)
 
     def curve(angles: Floats) -> NDArray[np.complex128]:
         turn = 1j * angles[:, None]
-        return np.exp(delay * turn) * (-np.expm1(turn) - pull * np.exp(-message_delay * turn))
+        heard = pull * np.exp(-message_delay * turn)
+        return np.asarray(np.exp(delay * turn) * (-np.expm1(turn) - heard), dtype=np.complex128)
 
     return _first_crossing(curve, max(delay, message_delay), -math.pi if pull.imag else 0, best)
 

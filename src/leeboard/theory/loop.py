@@ -23,6 +23,7 @@ verdict saturates too and an error that reaches 0 goes no further."""
 
 SETTLED = 0.05
 _RUNAWAY = 1e100
+_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,19 +156,24 @@ def rounds_to_settle(errors: Floats, memory: int) -> int | None:
 def residual(loop: Loop, dose: float, pull: Floats, verifier: Verifier = "linear") -> Floats:
     """Where a stable loop comes to rest: L e + strength verdict(e) = g, strength = dose / step."""
     strengths = dose * loop.shares / loop.step
-    errors = np.linalg.solve(loop.laplacian + np.diag(strengths), pull)
+    errors = np.linalg.solve(loop.laplacian + np.diag(strengths), pull).astype(np.float64)
     if verifier == "linear":
-        return errors.astype(np.float64)
-    from scipy.optimize import root
+        return errors
 
-    rest = root(
-        lambda e: loop.laplacian @ e + strengths * np.tanh(e) - pull,
-        errors,
-        jac=lambda e: loop.laplacian + np.diag(strengths * (1 - np.tanh(e) ** 2)),
-    )
-    if np.abs(rest.fun).max() > 1e-6 * np.abs(pull).max():
-        raise LeeboardError("No resting point was found for these pulls. Try smaller ones.")
-    return np.asarray(rest.x, dtype=np.float64)
+    def imbalance(errors: Floats) -> Floats:
+        return loop.laplacian @ errors + strengths * np.tanh(errors) - pull
+
+    # Newton's method, with the step halved until it helps.
+    for _ in range(_NEWTON_STEPS):
+        left = imbalance(errors)
+        slope = loop.laplacian + np.diag(strengths * (1 - np.tanh(errors) ** 2))
+        move = np.linalg.solve(slope, left)
+        while np.linalg.norm(imbalance(errors - move)) > np.linalg.norm(left):
+            move /= 2
+        errors -= move
+        if np.abs(move).max() <= 1e-9 * np.abs(errors).max():
+            return errors
+    raise LeeboardError("No resting point was found for these pulls. Try smaller ones.")
 
 
 def residual_bound(loop: Loop, dose: float, pull: Floats) -> float:

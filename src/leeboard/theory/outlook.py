@@ -15,7 +15,7 @@ ABSORBING_DOSE = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The errors that follow when every agent starts wrong by 1 and none is faulty."""
+    """The errors that follow when the agents start wrong by 0.5 to 1 and none is faulty."""
 
     dose: float
     errors: Floats
@@ -25,6 +25,10 @@ class Response:
     @property
     def overshoot(self) -> float:
         return max(0.0, -float(self.errors.min()))
+
+    @property
+    def peak(self) -> float:
+        return float(np.abs(self.errors).max())
 
     @property
     def swing(self) -> float:
@@ -71,7 +75,9 @@ def respond(loop: Loop, dose: float, verifier: Verifier = "linear") -> Response:
     """Simulate for as long as about a second's work allows."""
     work = 50 * loop.size + int(np.count_nonzero(loop.laplacian))
     horizon = min(max(30 * (loop.memory + 1), 2_000), 1_000_000_000 // work)
-    errors = simulate(loop, dose, horizon, verifier=verifier)
+    # Agents who all started alike would stay alike on a symmetric graph, and hide its fast modes.
+    start = np.random.default_rng(0).permutation(np.linspace(1, 0.5, loop.size))
+    errors = simulate(loop, dose, horizon, start=start, verifier=verifier)
     return Response(dose, errors, rounds_to_settle(errors, loop.memory))
 
 

@@ -68,8 +68,10 @@ def place_exactly(graph: Graph, count: int, strength: float, weight: float) -> P
     size = len(graph.names)
     # Past half the nodes it is cheaper to start from all of them and choose those to leave out.
     leave_out = count > size / 2
-    picks, change = (size - count, -weight) if leave_out else (count, weight)
-    base = inverse(graph, range(size) if leave_out else (), strength, weight)
+    # A weight beyond this pins a node no harder, and taking it away again would lose every digit.
+    pin = min(weight, _MAX_CONDITION * (strength + graph.weights.sum(axis=1).max()))
+    picks, change = (size - count, -pin) if leave_out else (count, pin)
+    base = inverse(graph, range(size) if leave_out else (), strength, pin)
     square = base @ base
     total = math.comb(size, picks)
     sets = np.fromiter(chain.from_iterable(combinations(range(size), picks)), np.intp)

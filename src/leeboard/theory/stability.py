@@ -53,7 +53,7 @@ def first_loss(loop: Loop) -> Crossing:
     for part in loop.parts():
         if part.shares.any():
             best = _even_crossing(part, best) if part.even else loop_crossing(part, best)
-    return best
+    return Crossing(float(best.dose), float(best.period))
 
 
 def settles(loop: Loop, dose: float, ceiling: float) -> bool:
@@ -116,7 +116,7 @@ def _even_crossing(part: Loop, best: Crossing) -> Crossing:
             best = min(best, found)
     for pull in pulls[~closed_form].tolist():
         best = mode_crossing(pull, delay, part.message_delay, best)
-    return Crossing(float(best.dose / share), float(best.period))
+    return Crossing(best.dose / share, best.period)
 
 
 def _modes_settle(part: Loop, dose: float) -> bool:
