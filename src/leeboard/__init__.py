@@ -14,6 +14,8 @@ _HOMES = {
     "BudgetPlan": "api.plan_budget",
     "DosePlan": "api.plan_dose",
     "Finding": "monitor.turns",
+    "Guard": "api.guard",
+    "GuardResult": "guards.result",
     "LeeboardError": "errors",
     "Monitor": "monitor.monitor",
     "PlacePlan": "api.plan_place",
@@ -28,6 +30,8 @@ _HOMES = {
     "audit": "api.audit",
     "audit_async": "api.audit",
     "inbox": "api.bridge",
+    "guard": "api.guard",
+    "guard_async": "api.guard",
     "plan_budget": "api.plan_budget",
     "plan_dose": "api.plan_dose",
     "plan_place": "api.plan_place",
@@ -48,6 +52,8 @@ __all__ = [
     "BudgetPlan",
     "DosePlan",
     "Finding",
+    "Guard",
+    "GuardResult",
     "LeeboardError",
     "Monitor",
     "PlacePlan",
@@ -61,6 +67,8 @@ __all__ = [
     "Verifier",
     "audit",
     "audit_async",
+    "guard",
+    "guard_async",
     "inbox",
     "plan_budget",
     "plan_dose",
@@ -78,6 +86,7 @@ __all__ = [
 if TYPE_CHECKING:
     from leeboard.api.audit import audit, audit_async
     from leeboard.api.bridge import inbox, reply, reply_async
+    from leeboard.api.guard import Guard, guard, guard_async
     from leeboard.api.plan_budget import BudgetPlan, plan_budget
     from leeboard.api.plan_dose import DosePlan, plan_dose
     from leeboard.api.plan_place import PlacePlan, plan_place
@@ -85,6 +94,7 @@ if TYPE_CHECKING:
     from leeboard.api.runs import resume, resume_async, runs, show
     from leeboard.api.teams import Agent, Verifier
     from leeboard.errors import LeeboardError
+    from leeboard.guards.result import GuardResult
     from leeboard.models.base import Reply, Usage
     from leeboard.monitor.monitor import Monitor
     from leeboard.monitor.turns import Finding, ToolCall, ToolResult, Turn

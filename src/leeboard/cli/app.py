@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from leeboard.cli import audit, bridge, plan_budget, plan_dose, plan_place, run, runs
+from leeboard.cli import audit, bridge, guard, plan_budget, plan_dose, plan_place, run, runs
 from leeboard.cli.output import remark
 from leeboard.errors import LeeboardError
 
@@ -23,6 +23,7 @@ plan = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("run")(run.command)
+app.command("guard", context_settings=guard.SETTINGS)(guard.command)
 app.command("resume")(runs.resume)
 app.command("runs")(runs.runs)
 app.command("show")(runs.show)

@@ -1,0 +1,224 @@
+"""An upper bound on a request's prompt, tightened by what earlier requests were billed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from leeboard.guards.endpoints import COMPLETIONS, EMBEDDINGS, MESSAGES, OTHER
+from leeboard.guards.media import image_bound, pdf_bound
+from leeboard.guards.refusals import Unbounded
+from leeboard.guards.requests import Request, written
+from leeboard.models.base import Usage
+from leeboard.models.bounds import TOKENS_PER_MESSAGE, TOKENS_PER_PROMPT, text_bound
+from leeboard.models.served import SCHEMA_PREAMBLE
+from leeboard.models.wire import Json, dig
+from leeboard.transcripts.recent import remember
+
+TOOL_PREAMBLE = {"openai": 256, "anthropic": 1024}
+"""The instructions that a provider or a chat template puts round tool definitions."""
+BUILT_IN_TOOL = 4000
+"""The hidden definition of a tool that the provider describes and the client runs."""
+
+_OWN_TOOLS = (None, "function", "custom")
+_CLIENT_TOOLS = ("bash_", "text_editor_", "memory_", "computer", "local_shell", "apply_patch")
+_SERVER_SIDE = {
+    "web_search_options": "web search",
+    "search_parameters": "web search",
+    "plugins": "a gateway's plugins",
+    "data_sources": "server-side data sources",
+    "mcp_servers": "a hosted MCP server",
+    "container": "a hosted container",
+    "conversation": "a conversation kept on the server",
+    "background": "a background response",
+    "compaction": "server-side compaction",
+    "fallbacks": "server-side fallback models",
+    "audio": "audio output",
+}
+_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
+_FILES = ("file", "input_file", "document")
+_OPAQUE = ("audio", "video", "container_upload", "compaction")
+
+
+class Bills:
+    """What this run's prompts and replies were billed. Not safe across threads."""
+
+    def __init__(self) -> None:
+        self._prefixes: dict[int, int] = {}
+        self._stored: dict[str, int] = {}
+
+    def bound(self, request: Request) -> tuple[int, list[str]]:
+        """The bound, and the parts of the request that it leaves out because they have none.
+
+        The start of a prompt costs no more than any billed prompt that had the same start.
+        """
+        body = request.body
+        if request.endpoint is OTHER:
+            return 0, [f"POST {request.path}"]
+        if request.endpoint in (EMBEDDINGS, COMPLETIONS):
+            return _plain_bound(request), []
+        meter = _Meter(request.model, self._stored)
+        meter.gaps += _server_side(body)
+        prefixes = request.prefixes
+        known = next(
+            (n for n in reversed(range(len(prefixes))) if prefixes[n] in self._prefixes), None
+        )
+        tokens = meter.head(request) if known is None else self._prefixes[prefixes[known]]
+        request.measured = {} if known is not None else {prefixes[0]: tokens}
+        for n in range(known or 0, len(request.items)):
+            tokens += TOKENS_PER_MESSAGE + meter.message(request.items[n])
+            request.measured[prefixes[n + 1]] = tokens
+        if meter.gaps:
+            request.measured = None
+        return tokens, meter.gaps
+
+    def learn(self, request: Request, usage: Usage, reply: Json, bound: int) -> None:
+        if isinstance(name := reply.get("id"), str):
+            remember(self._stored, name, usage.total)
+        for item in _objects(reply.get("output")):
+            if isinstance(name := item.get("id"), str):
+                remember(self._stored, name, usage.output)
+        if request.measured is None:
+            return
+        held = usage.input <= bound
+        for prefix in request.prefixes:
+            before = request.measured.get(prefix) or self._prefixes.get(prefix, usage.input)
+            remember(self._prefixes, prefix, min(before, usage.input) if held else usage.input)
+
+
+class _Meter:
+    def __init__(self, model: str, stored: dict[str, int]) -> None:
+        self.model = model.lower()
+        self.stored = stored
+        self.gaps: list[str] = []
+
+    def head(self, request: Request) -> int:
+        """Everything that the model reads besides the messages."""
+        head = request.head
+        tokens = TOKENS_PER_PROMPT
+        for name, value in head.items():
+            if name in ("system", "instructions"):
+                tokens += TOKENS_PER_MESSAGE + self.content(value)
+            else:
+                tokens += text_bound(written(value))
+        if tools := list(_tools(head)):
+            tokens += TOOL_PREAMBLE[request.endpoint.provider]
+            tokens += sum(BUILT_IN_TOOL for tool in tools if tool.get("type") not in _OWN_TOOLS)
+        shaped = head.get("response_format") or head.get("output_format")
+        if shaped or dig(head, "text", "format", "schema") or dig(head, "output_config", "format"):
+            tokens += SCHEMA_PREAMBLE
+        if request.endpoint is MESSAGES and head.get("thinking"):
+            tokens += TOKENS_PER_PROMPT
+        if request.follows:
+            tokens += self.kept(request.follows, "history kept on the server by another run")
+        return tokens
+
+    def message(self, item: Any) -> int:
+        if not isinstance(item, dict):
+            return self.content(item)
+        kind = item.get("type")
+        by_id = kind == "reasoning" and not item.get("encrypted_content")
+        if kind == "item_reference" or item.keys() == {"id"} or (by_id and not item.get("content")):
+            return self.kept(item.get("id"), "an item kept on the server by another run")
+        if item.get("audio") or kind == "compaction":
+            self.gaps.append("audio or a compaction kept on the server")
+        self.gaps += _hosted_tools(item)
+        rest = {
+            name: value
+            for name, value in item.items()
+            if name not in ("role", "content", "output") and value is not None
+        }
+        tokens = self.content(item.get("content")) + self.content(item.get("output"))
+        # Templates write a call's markup out, in about as many tokens as its JSON has bytes.
+        return tokens + (text_bound(written(rest)) if rest else 0)
+
+    def content(self, value: Any) -> int:
+        if isinstance(value, list):
+            return sum(self.content(part) + 1 for part in value)
+        if not isinstance(value, dict):
+            return 0 if value is None else text_bound(str(value))
+        try:
+            return self.block(value)
+        except Unbounded as gap:
+            self.gaps.append(gap.what)
+            return 0
+
+    def block(self, block: Json) -> int:
+        kind = str(block.get("type"))
+        if kind.endswith("text") and isinstance(block.get("text"), str):
+            cited = block.get("citations")
+            return text_bound(block["text"]) + (text_bound(written(cited)) if cited else 0)
+        if kind in _IMAGES:
+            return image_bound(_inline(block, "an image"), self.model)
+        if kind in _FILES:
+            return self.file(block)
+        if any(word in kind for word in _OPAQUE):
+            raise Unbounded(f"a part of type {kind}")
+        rest = {name: value for name, value in block.items() if name != "content"}
+        return text_bound(written(rest)) + self.content(block.get("content"))
+
+    def file(self, block: Json) -> int:
+        labels = [block.get(name) or "" for name in ("title", "context", "filename")]
+        tokens = SCHEMA_PREAMBLE + self.content(labels)
+        if dig(block, "source", "type") in ("text", "content"):
+            source = block["source"]
+            tokens += self.content(source.get("data") or source.get("content"))
+        else:
+            tokens += pdf_bound(_inline(block, "a file"), self.model)
+        # Citing numbers every sentence.
+        return 2 * tokens if dig(block, "citations", "enabled") else tokens
+
+    def kept(self, name: Any, what: str) -> int:
+        tokens = self.stored.get(name) if isinstance(name, str) else None
+        if tokens is None:
+            self.gaps.append(what)
+        return tokens or 0
+
+
+def _inline(block: Json, what: str) -> str:
+    url = dig(block, "image_url", "url") or block.get("image_url")
+    if isinstance(url, str) and url.startswith("data:"):
+        return url
+    data = dig(block, "source", "data") or dig(block, "file", "file_data") or block.get("file_data")
+    if url or not isinstance(data, str):
+        raise Unbounded(f"{what} given by URL or id")
+    return data
+
+
+def _plain_bound(request: Request) -> int:
+    """Texts or token ids, with no chat template but the few tokens that open each."""
+    items = request.items
+    if all(isinstance(item, int) for item in items):
+        items = [items]
+    sizes = (len(item) if isinstance(item, list) else text_bound(str(item)) for item in items)
+    suffix = text_bound(str(request.body.get("suffix") or ""))
+    return sum(size + suffix + TOKENS_PER_MESSAGE for size in sizes)
+
+
+def _server_side(body: Json) -> Iterator[str]:
+    for name, what in _SERVER_SIDE.items():
+        if body.get(name) not in (None, False, []):
+            yield what
+    if dig(body, "prompt", "id"):
+        yield "a prompt kept on the server"
+    if "compact" in written(body.get("context_management")):
+        yield "server-side compaction"
+    if any(word in str(body.get("model")) for word in ("-search-", "deep-research", ":online")):
+        yield "a model that searches the web"
+    yield from _hosted_tools(body)
+
+
+def _hosted_tools(holder: Json) -> Iterator[str]:
+    for tool in _tools(holder):
+        kind = tool.get("type")
+        local_shell = kind == "shell" and dig(tool, "environment", "type") in (None, "local")
+        known = kind in (*_OWN_TOOLS, "namespace") or str(kind).startswith(_CLIENT_TOOLS)
+        if not (known or local_shell):
+            yield f"the hosted tool {kind}"
+
+
+def _tools(holder: Json) -> Iterator[Json]:
+    yield from _objects(holder.get("tools"))
+    yield from _objects(holder.get("functions"))
+
+
+def _objects(value: Any) -> list[Json]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
