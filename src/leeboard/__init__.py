@@ -13,6 +13,7 @@ _HOMES = {
     "AuditResult": "protocols.audit.results",
     "BudgetPlan": "api.plan_budget",
     "DosePlan": "api.plan_dose",
+    "DuetResult": "protocols.duet.result",
     "Finding": "monitor.turns",
     "Guard": "api.guard",
     "GuardResult": "guards.result",
@@ -29,9 +30,11 @@ _HOMES = {
     "Verifier": "api.teams",
     "audit": "api.audit",
     "audit_async": "api.audit",
-    "inbox": "api.bridge",
+    "duet": "api.duet",
+    "duet_async": "api.duet",
     "guard": "api.guard",
     "guard_async": "api.guard",
+    "inbox": "api.bridge",
     "plan_budget": "api.plan_budget",
     "plan_dose": "api.plan_dose",
     "plan_place": "api.plan_place",
@@ -51,6 +54,7 @@ __all__ = [
     "AuditResult",
     "BudgetPlan",
     "DosePlan",
+    "DuetResult",
     "Finding",
     "Guard",
     "GuardResult",
@@ -67,6 +71,8 @@ __all__ = [
     "Verifier",
     "audit",
     "audit_async",
+    "duet",
+    "duet_async",
     "guard",
     "guard_async",
     "inbox",
@@ -86,6 +92,7 @@ __all__ = [
 if TYPE_CHECKING:
     from leeboard.api.audit import audit, audit_async
     from leeboard.api.bridge import inbox, reply, reply_async
+    from leeboard.api.duet import duet, duet_async
     from leeboard.api.guard import Guard, guard, guard_async
     from leeboard.api.plan_budget import BudgetPlan, plan_budget
     from leeboard.api.plan_dose import DosePlan, plan_dose
@@ -100,6 +107,7 @@ if TYPE_CHECKING:
     from leeboard.monitor.turns import Finding, ToolCall, ToolResult, Turn
     from leeboard.protocols.audit.results import AuditResult
     from leeboard.protocols.consensus.result import RunResult
+    from leeboard.protocols.duet.result import DuetResult
     from leeboard.runtime.people import Ask
     from leeboard.runtime.results import Result
 else:

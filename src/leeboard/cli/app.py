@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from leeboard.cli import audit, bridge, guard, plan_budget, plan_dose, plan_place, run, runs
+from leeboard.cli import audit, bridge, duet, guard, plan_budget, plan_dose, plan_place, run, runs
 from leeboard.cli.output import remark
 from leeboard.errors import LeeboardError
 
@@ -24,6 +24,7 @@ plan = typer.Typer(
 )
 app.command("run")(run.command)
 app.command("guard", context_settings=guard.SETTINGS)(guard.command)
+app.command("duet")(duet.command)
 app.command("resume")(runs.resume)
 app.command("runs")(runs.runs)
 app.command("show")(runs.show)

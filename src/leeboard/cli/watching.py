@@ -15,6 +15,7 @@ INTERRUPTED = 130
 VIEWS = {
     "audit": "audit_view",
     "run": "run_view",
+    "duet": "duet_view",
 }
 """For each kind of run, the module in `cli` with its `describe(result)` and `Progress`.
 

@@ -13,6 +13,7 @@ from leeboard.runtime.runtime import Runtime
 HOMES = {
     "audit": "audit",
     "run": "consensus",
+    "duet": "duet",
 }
 """For each kind, the module in `protocols` that defines `PROTOCOL`."""
 

@@ -1,0 +1,143 @@
+"""The experiment: each model in turn continues the other's last output."""
+
+from collections.abc import Sequence
+from functools import cache
+from statistics import median_low
+from typing import TYPE_CHECKING
+
+from leeboard.errors import LeeboardError
+from leeboard.monitor.turns import Embedder, Turn
+from leeboard.protocols.duet.conversation import Conversation
+from leeboard.protocols.duet.interventions import decide
+from leeboard.protocols.duet.result import DuetResult, Intervention
+from leeboard.protocols.duet.spec import DuetSpec
+from leeboard.protocols.duet.voices import Voice, open_voices, speak
+from leeboard.runtime.runtime import Runtime, together
+from leeboard.runtime.transcript import turn_json
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+STANDING_GROWTH = 1.25
+"""A standing holds every transcript, so one is journaled only when they have grown this much."""
+
+
+async def play(runtime: Runtime, spec: DuetSpec) -> DuetResult:
+    """All seeds at once, so that a local model batches their calls."""
+    stage = _Stage(runtime, spec, await open_voices(runtime, spec))
+    try:
+        halts = await together(stage.converse(talk) for talk in stage.talks)
+    except BaseException:
+        runtime.stand(stage.result())
+        raise
+    result = stage.result()
+    if halt := next(filter(None, halts), None):
+        return result.model_copy(update={"outcome": halt.outcome, "reason": halt.sentence})
+    return result.model_copy(update={"outcome": "finished", "reason": _reason(result)})
+
+
+class _Stage:
+    def __init__(self, runtime: Runtime, spec: DuetSpec, voices: Sequence[Voice]) -> None:
+        self._runtime, self._spec, self._voices = runtime, spec, voices
+        embedder = _embed if spec.embeddings else None
+        self.talks = [
+            Conversation(str(place) if len(spec.seeds) > 1 else "", seed, spec, embedder)
+            for place, seed in enumerate(spec.seeds, 1)
+        ]
+        self._written = self._written_at_standing = 0
+        self._outline = DuetResult(
+            intervene=spec.intervene,
+            models=spec.models,
+            modes=tuple(voice.mode for voice in voices),
+            planned_turns=spec.turns * len(spec.seeds),
+        )
+
+    async def converse(self, talk: Conversation) -> None:
+        self._add(talk, Turn("seed", talk.seed, tokens=0, role="user"))
+        while talk.next_turn <= self._spec.turns:
+            if change := self._intervention(talk):
+                talk.apply(change)
+            voice = self._voices[talk.speakers[0]]
+            self._add(talk, await speak(self._runtime, self._spec, talk, voice))
+            self._publish(talk)
+
+    def result(self) -> DuetResult:
+        findings = tuple(finding for talk in self.talks for finding in talk.findings)
+        worst = max(findings, key=lambda finding: finding.wasted_tokens, default=None)
+        notes = (
+            f"Seed {talk.name}: {note}" if talk.name else note
+            for talk in self.talks
+            for note in talk.monitor.notes
+        )
+        whole = {
+            "turns": self._written,
+            "verdict": worst.kind if worst else "healthy",
+            "findings": findings,
+            "interventions": tuple(each for talk in self.talks for each in talk.interventions),
+            "duets": tuple(talk.summary() for talk in self.talks),
+            "notes": tuple(notes),
+        }
+        return self._outline.model_copy(update=whole)
+
+    def _intervention(self, talk: Conversation) -> Intervention | None:
+        """Doing nothing is journaled too, as a later release's monitor may see more."""
+        runtime, key = self._runtime, talk.key
+        if not runtime.recall("decided", key):
+            if change := decide(talk, self._spec):
+                runtime.record("intervention", key, change.model_dump(mode="json"))
+            runtime.record("decided", key, True)
+        recorded = runtime.recall("intervention", key)
+        return Intervention.model_validate(recorded) if recorded else None
+
+    def _add(self, talk: Conversation, turn: Turn) -> None:
+        key = talk.key
+        self._runtime.record("turn", key, turn_json(turn, talk.name))
+        for finding in talk.add(turn):
+            self._runtime.record("finding", key, finding.model_dump(mode="json"))
+
+    def _publish(self, talk: Conversation) -> None:
+        self._written += 1
+        news = {"turns": self._written, "latest": talk.lines[-1]}
+        if self._written >= STANDING_GROWTH * self._written_at_standing:
+            self._written_at_standing = self._written
+            self._runtime.stand(self.result().model_copy(update=news))
+        else:
+            self._runtime.announce(self._outline.model_copy(update=news))
+
+
+def _reason(result: DuetResult) -> str:
+    onsets = {each.conversation: each.onset for each in reversed(result.findings)}
+    if not onsets:
+        return f"The monitor found nothing in {_count(result.turns, 'turn')}."
+    onset = median_low(onsets.values())
+    if len(result.duets) == 1:
+        found = f"The duet got stuck at turn {onset} of {result.turns}"
+    else:
+        found = f"{len(onsets)} of {len(result.duets)} duets got stuck, at a median of turn {onset}"
+    if not result.interventions:
+        return f"{found}."
+    fired = _count(len(result.interventions), "time")
+    return f"{found}; the {result.intervene} intervention fired {fired}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _embed(texts: Sequence[str]) -> "NDArray[np.float32]":
+    embedder = _embedder()
+    if isinstance(embedder, str):
+        raise LeeboardError(embedder)
+    return embedder(texts)
+
+
+@cache
+def _embedder() -> Embedder | str:
+    """The model, or why it cannot be had: a failed download is not tried for every seed."""
+    from leeboard.models.embedding import load_embedder
+
+    try:
+        return load_embedder()
+    except LeeboardError as error:
+        return str(error)
