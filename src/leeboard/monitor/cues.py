@@ -9,7 +9,17 @@ from functools import cache
 from typing import Literal, TypeAlias
 
 Cue: TypeAlias = Literal[
-    "courtesy", "failure", "absence", "pending", "waiting", "polling", "until", "passing", "handoff"
+    "courtesy",
+    "assent",
+    "retrying",
+    "failure",
+    "absence",
+    "pending",
+    "waiting",
+    "polling",
+    "until",
+    "passing",
+    "handoff",
 ]
 
 # An entry matches at the start of a word, or anywhere in scripts that come after the blank line.
@@ -37,7 +47,7 @@ _VOCABULARIES: dict[Cue, str] = {
         vergnügen|obrigad|prazer|tchau|at[ée] (logo|mais|breve|a pr)|abraço|disponha
         (ótimo|bom) dia|grazie|ringrazi|prego|piacere|arrivederci|ciao|a presto|buona giornata
         altrettanto|figurati|graag gedaan|tot ziens|fijne dag|doei|tack|hej då|varsågod|takk
-        kiitos|děkuj|köszön|mulțum|dzięk|do widzenia|do zobaczenia|miłego|wzajem|nawzajem
+        kiito|děkuj|köszön|mulțum|dzięk|do widzenia|do zobaczenia|miłego|wzajem|nawzajem
         nie ma za co|przyjemno|pozdr|teşekkür|rica ederim|görüş(ürüz|mek)|hoşça|iyi günler|sağ ?ol
         ευχαριστ|αντίο|παρακαλώ|terima kasih|sama-sama|sampai jumpa|cảm ơn|tạm biệt|hẹn gặp
         không có gì|asante|salamat|спасибо|благодар|не за что|до (свидания|встречи|скорого|связи)
@@ -47,11 +57,26 @@ _VOCABULARIES: dict[Cue, str] = {
         谢|謝|不客气|别客气|不用客气|客氣|再见|再見|拜拜|保重|祝[你您]|荣幸|很高兴|辛苦|下次见
         [你您]也是|随时|回头见|ありがと|どういたしまして|こちらこそ|さようなら|失礼|お疲れ
         よろしく|お元気|良い一日|また(ね|お|いつ|今度)|お役に|감사|고맙|고마워|천만에|안녕히
-        좋은 하루|수고|별말씀|또 (봬|뵙|만나)|언제든|شكر|عفو|السلامة|اللقاء|وداع|سعيد|ممنون
+        좋은 하루|수고|별말씀|또 (봬|뵙|만나)|언제든|شكر|بارك الله|في الخدمة|عفو|السلامة|اللقاء|وداع|سعيد|ممنون
         خداحافظ|תודה|להתראות|בבקשה|धन्यवाद|शुक्रिया|अलविदा|स्वागत|शुभ|मिलेंगे|आभार|ধন্যবাদ|ขอบคุณ
         ยินดี|ลาก่อน|โชคดี
     """,
+    "assent": r"""
+        (ok|okay|yes|yep|sure|noted|understood|acknowledged|alright|agreed|indeed|exactly|great|cool
+        perfect|absolutely|awesome|roger|got it|sounds good|all good|vale|claro|entendido|perfecto
+        de acuerdo|d.accord|entendu|parfait|compris|genau|verstanden|alles klar|prima|certo|va bene
+        хорошо|понял|понятно|отлично|принято|ладно|tamam)\b
+
+        好的|收到|明白|了解|承知|はい|알겠|حسنا|ठीक है
+    """,
+    "retrying": r"""
+        retry|retrie|(try|trying|attempting) (it )?(again|once more)|reintent|r[ée]essa|erneut|riprov
+        tentando nov|повторя|повторн|пробую (снова|ещ)
+
+        重试|重試|再試行|リトライ|재시도|إعادة المحاولة
+    """,
     "failure": r"""
+        already in use|crash|panic|abort|killed|rejected|declined|not (allowed|permitted)|unreachable
         \w{0,30}(error|exception)|err\b|fail|traceback|fatal|denied|refused|forbidden
         unauthori[sz]ed|invalid|timed out|unavailable|cannot|can.t|could ?n.t|could not|unable
         rate limit|too many|returncode>-?[1-9]|exit(ed with)?[ _]?(code|status)"?:? ?[1-9]
@@ -80,7 +105,8 @@ _VOCABULARIES: dict[Cue, str] = {
         poll|monitor\b|watch (it|the)|keep (on )?(check|watch|an eye|ping|refresh)
         wait (for|until|till)|(every|each|once an?|once per) ([\w-]+ ){0,2}(\d*s\b|sec|min|hour)
         periodically|check\w* .{0,60}until
-        (cada|toutes les|alle|jede|ogni|elke|co|кажд\w+|раз в) (\w+ )?(se[gck]|min|ho|heu|stu|сек|мин|час)
+        (cada|toutes les|alle|jede|ogni|elke|co) (\w+ )?(se[gck]|min|ho|heu|stu)
+        (кажд\w+|раз в) (\w+ )?(сек|мин|час)
         warte|überwach|espera|attend[se]|surveill|aguard|sonde|опраш|жди|дожд|подожд|следи
 
         每隔|每.{0,4}(秒|分钟|分鐘|小时)|轮询|輪詢|等到|(秒|分|時間)(ごと|おき|毎)|ポーリング
@@ -119,6 +145,7 @@ _TIMES = re.compile(
     rf"(?<![a-z\d])(\d{{1,4}}|{'|'.join(_COUNTS)})[ -]?(?:more |separate |consecutive )?"
     r"(?:(?:times|x|checks|polls|attempts|tries|retries|runs|samples|readings|mal|veces|fois|vezes"
     r"|volte|keer|razy|kez|kali|lần|раза?|مرات|बार)(?!\w)|[次回遍번회]|ครั้ง)"
+    r"(?! (?:faster|slower|more|less|as|larger|smaller|bigger|speed|\d))"
 )
 _NO_FAILURE = re.compile(
     r"\b(?:0|no|without) (?:errors?|fail\w*)"

@@ -77,7 +77,7 @@ class History:
         elif not turn.tool_calls and not self._add_unmarked_result(previous, turn):
             is_person = turn.speaker.lower() in PEOPLE
             self._add_message(turn.speaker, turn.text, is_from_person=is_person)
-            if is_person or turn.role == "user" or self.turns == 1:
+            if is_person or turn.role == "user" or self.task is self.talk[-1]:
                 self.request = self.request.updated(turn.text)
 
     def tokens_before(self, turn: int) -> int:

@@ -18,6 +18,7 @@ _ENGLISH = re.compile(
     r"\b(?:the|and|to|of|you|it|that|this|for|with|we|is|be|are|have|not|now|please|my|our|about"
     r"|what|how|from|can)\b"
 )
+_FILE_NAME = re.compile(r"\b\w{2,}(?=\.[a-z]{1,4}\b)|(?<=[/`])\w{2,}")
 _IDENTIFIER = re.compile(r"\d|[a-z]_[a-z]")
 
 
@@ -39,7 +40,10 @@ class Message:
         self.speaker = speaker
         self.handoff = handoff
         self.text = text.clip(said)
-        self.quiet = text.quiet_message(text.fold(self.text))
+        folded = text.fold(self.text)
+        self.quiet = text.quiet_message(folded)
+        if len(folded) < 300 and text.DIGITS.search(self.quiet) and cues.has("retrying", folded):
+            self.quiet = text.without_ids(self.quiet)
         self.words = text.split_words(self.quiet)
         self.vocabulary = frozenset(self.words)
         self.stems = text.stems(self.vocabulary)
@@ -49,6 +53,7 @@ class Message:
         self.new_stems = _unseen(self.stems, [message.stems for message in earlier])
         self.new_words = _unseen(self.vocabulary, [message.vocabulary for message in earlier])
         self.is_first = all(message.speaker != speaker for message in earlier)
+        self.is_repeat = any(message.key == self.key for message in earlier)
         self.vector: NDArray[np.float32] | None = None
         self.verdicts: dict[str, bool] = {}
         """Judgements that depend on the window, kept so that each is made once."""
@@ -75,6 +80,8 @@ class Message:
             if not self.new_words.isdisjoint(text.split_words(code)):
                 return True
         facts = {word for word in self.new_words if _IDENTIFIER.search(word)}
+        if self.new_words and self.size < 600:
+            facts |= self.new_words.intersection(_FILE_NAME.findall(self.quiet))
         if facts and _LIST_MARKER.search(self.quiet):
             return not facts.isdisjoint(text.split_words(_LIST_MARKER.sub("", self.quiet)))
         return bool(facts)
@@ -99,9 +106,15 @@ class Message:
         return "?" in self.quiet or "؟" in self.quiet
 
     @cached_property
+    def courtesies(self) -> int:
+        return cues.count("courtesy", self.quiet) if self.size <= 1500 else 0
+
+    @cached_property
     def is_courtesy(self) -> bool:
         """Whether thanks and goodbyes are most of it, or all that is new in it."""
-        if self.size > 1200 or not cues.has("courtesy", self.quiet):
+        if len(self.words) <= 3 and cues.has("assent", self.quiet) and len(self.stems) <= 2:
+            return True
+        if not self.courtesies:
             return False
         rest = " ".join(
             clause for clause in _CLAUSE_END.split(self.quiet) if not cues.has("courtesy", clause)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from leeboard.monitor import cues, text
 
 OPEN_ENDED = 100
+MOST_CYCLES = 12
+"""A larger count is more likely part of a bug report than an order to repeat a cycle."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,8 @@ class Request:
         `is_check`: what repeats is one action, as a poll is, and not a cycle of work.
         """
         said = text.fold(" ".join((self.standing, *self.recent)))
-        if count := cues.times_asked(said):
+        count = cues.times_asked(said)
+        if count and (is_check or count <= MOST_CYCLES):
             return count + 1
         if (is_waiting or is_check) and cues.has("polling", said):
             return OPEN_ENDED

@@ -14,7 +14,7 @@ _INCIDENTAL_ARGUMENT = re.compile(
     r"|retry\w*|retries|try|timeout\w*|thoughts?|reasoning|explanation|justification)",
     re.IGNORECASE,
 )
-_SLEEP = re.compile(r"\bsleep[ (]\d[\d.]*")
+_WAIT_OR_COUNTER = re.compile(r"(sleep|[aA]ttempt|[rR]etry)[ (#=]{1,2}\d[\d.]*")
 _PAUSE_TOOL = re.compile(r"sleep|wait|pause", re.IGNORECASE)
 
 
@@ -60,7 +60,7 @@ def _essential(arguments: str) -> str:
             arguments = json.dumps(kept, sort_keys=True, ensure_ascii=False)
     except (ValueError, RecursionError):
         arguments = arguments.strip()
-    return _SLEEP.sub("sleep", arguments) if "sleep" in arguments else arguments
+    return _WAIT_OR_COUNTER.sub(r"\1", arguments)
 
 
 class Step:

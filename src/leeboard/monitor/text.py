@@ -19,12 +19,13 @@ _NUMBER = re.compile(r"(?<![a-zA-Z_\d.])-?\d{1,15}(?:,\d{3}(?!\d)){0,5}(?:[.,]\d
 
 _COUNTERS = (
     "attempts?|retry|retries|retrying|try|tries|poll|check|round|turn|elapsed|waited|uptime|"
-    "timestamp|ts|pid|nonce|latency|duration|versuch|runde|intento|ronda|tentative|essai|"
+    "timestamp|ts|pid|nonce|latency|duration|took|seq|sequence|"
+    "versuch|runde|intento|reintento|ronda|tentative|essai|"
     "tentativ[ao]|poging|próba|försök|deneme|percobaan|попытка|спроба|раунд|المحاولة|محاولة|प्रयास"
 )
 _CLOCK = (
     r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d[\d:.,]{0,13}(?:z|[+-]\d\d:?\d\d)?"
-    r"|\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?|\[\d\d?:\d\d\]"
+    r"|\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?|[\[(]\d\d?:\d\d[\])]|^\d\d?:\d\d\b"
 )
 _LABELLED = (
     rf"(?<![a-z])(?:{_COUNTERS})(?:_[a-z]{{1,8}})?(?: no\.| number| left| remaining| in| after)?"
@@ -33,6 +34,8 @@ _LABELLED = (
     r"|第 ?\d{1,4} ?[次轮]|\d{1,4} ?(?:回目|번째 시도|차 시도)|(?:重试|尝试|試行|시도)[:# ]{0,2}\d+"
     r"|(?<![a-z])(?:req(?:uest)?|trace|span|correlation|ray|ref)(?:[-_ ]?id)?[\"':=#_ -]{1,4}"
     r"(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[a-z])[\w-]{4,64}"
+    r"|\[(?:[a-z_]{2,10}[ :=#]{1,2})?(?=[\da-f-]{0,36}\d)[\da-f-]{6,36}\]|(?<=\w)\[\d{2,7}\]:"
+    r"|counter(?: is at|:) \d+"
     r"|(?:request|trace|span|correlation)[-_ ]?id[\"':=# ]{1,4}[\w-]{1,64}"
 )
 _INCIDENTAL = (
@@ -41,6 +44,8 @@ _INCIDENTAL = (
     r"|(?:\d{1,4}[hm] ?){0,2}\d[\d.]{0,12} ?(?:[mµn]?s|sec(?:ond)?s?|min(?:ute)?s?|秒))(?![a-z\d])"
     r"|/tmp/(?:tmp|pytest-)[\w/-]{1,40}|(?:_at|_ms|time)\"?[:=] ?\"?\d[\d.]{0,20}"
 )
+_COUNTDOWN = re.compile(r"\beta\b|remaining|s left|to go\b|restan|verbleib|осталось|剩余|残り")
+_WITH_DIGIT = re.compile(r"(?<![a-z\d])[a-z]{0,20}\d[a-z\d]*")
 _MESSAGE_NOISE = re.compile(f"{_CLOCK}|{_LABELLED}")
 _OUTPUT_NOISE = re.compile(f"{_CLOCK}|{_LABELLED}|{_INCIDENTAL}")
 
@@ -58,12 +63,21 @@ def fold(text: str) -> str:
 
 def quiet_message(folded: str) -> str:
     """Without timestamps, attempt counters and request ids."""
+    if len(folded) > 600:  # in a long message they are a header or a footer
+        return quiet_message(folded[:200]) + folded[200:-200] + quiet_message(folded[-200:])
     return _MESSAGE_NOISE.sub(" ", folded) if DIGITS.search(folded) else folded
 
 
 def quiet_output(folded: str) -> str:
     """Without durations and bare ids too, which in a message might be the news."""
+    if _COUNTDOWN.search(folded):
+        return _MESSAGE_NOISE.sub(" ", folded)
     return _OUTPUT_NOISE.sub(" ", folded)
+
+
+def without_ids(folded: str) -> str:
+    """Without any word that holds a digit."""
+    return _WITH_DIGIT.sub(" ", folded)
 
 
 def split_words(folded: str) -> list[str]:

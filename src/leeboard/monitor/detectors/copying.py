@@ -1,5 +1,7 @@
 """Speakers who copy one another's phrases, or refill one frame, message after message."""
 
+import re
+
 from leeboard.monitor.detectors.talk import is_enough, moves_on, trailing, turns_of, was_asked_for
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
@@ -9,6 +11,7 @@ LEAST = 5
 COPIED = 0.33
 ECHOED = 0.2
 LOOK_BACK = 8
+_NAME = re.compile(r"[a-z:] [A-Z]\w|[а-я:] [А-Я]|[`\"]\w|\w[./_]\w")
 
 
 def detect(history: History) -> Signal | None:
@@ -35,10 +38,16 @@ def _is_copied(history: History, index: int) -> bool:
         return False
     # A template belongs to one role. When each speaker takes over the other's, it is an echo.
     others = [old for old in earlier[-2:] if old.speaker != message.speaker]
-    if _share(message, others) >= ECHOED and (len(message.words) > 80 or not message.numbers):
+    if _share(message, others) >= ECHOED and (len(message.words) > 80 or _is_vague(message)):
         is_prose = "```" not in message.text and len(message.numbers) < 0.03 * len(message.words)
         return is_prose or not message.has_new_fact
     return len(message.words) > 30 and not moves_on(history, index)
+
+
+def _is_vague(message: Message) -> bool:
+    """Whether it is sure to name no item. Scripts without capitals give no sign of a name."""
+    is_cased = message.text != message.text.upper()
+    return is_cased and not (message.numbers or _NAME.search(message.text))
 
 
 def _share(message: Message, earlier: list[Message]) -> float:

@@ -1,5 +1,6 @@
 """The same actions with the same results, and nothing new in between."""
 
+import re
 from collections.abc import Sequence
 
 from leeboard.monitor.history import History, Signal
@@ -8,6 +9,8 @@ from leeboard.monitor.text import quote
 
 PENDING_PATIENCE = 6
 PAUSED_PATIENCE = 9
+# These move something on at each call, even where the result does not show it.
+_STEPPING = re.compile(r"press|keyboard|scroll|next|move|step|undo", re.IGNORECASE)
 
 
 def detect(history: History) -> Signal | None:
@@ -53,6 +56,8 @@ def _patience(history: History, cycle: Sequence[Step]) -> int:
         usual = PAUSED_PATIENCE if pauses else PENDING_PATIENCE
     elif pauses and len(work) == 1:
         usual = 4  # backing off is the right answer to a passing fault
+    elif len(work) == 1 and not failed and _STEPPING.search(work[0].call.name):
+        usual = PENDING_PATIENCE
     else:
         usual = 2 if failed or len(cycle) > 2 else 3
     asked = history.request.allowance(is_waiting=pending or pauses, is_check=len(work) <= 1)

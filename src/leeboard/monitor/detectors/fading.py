@@ -1,10 +1,18 @@
 """Talk that has run out: thanks, goodbyes, emoji, blanks, and fragments after full messages."""
 
-from functools import lru_cache
+from collections import Counter
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
-from leeboard.monitor import cues
-from leeboard.monitor.detectors.talk import can_embed, is_enough, moves_on, trailing, turns_of
+from leeboard.monitor.detectors.talk import (
+    can_embed,
+    is_enough,
+    latest_rounds,
+    moves_on,
+    takes_up_news,
+    trailing,
+    turns_of,
+)
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
 from leeboard.monitor.text import quote
@@ -29,18 +37,18 @@ CLOSINGS = (
     "Silence. Stillness. Peace.",
 )
 CLOSING_COSINE = 0.42
+_embedded: list[tuple[Embedder, "NDArray[np.float32]"]] = []
 
 
 def detect(history: History) -> Signal | None:
     if len(history.talk) < LEAST:
         return None
-    run = trailing(history, _is_empty, lapses=1)
-    if not is_enough(run, LEAST) or sum(m.verdicts["_is_empty"] for m in run) < LEAST - 1:
-        run = _closings(history)
-    if not is_enough(run, LEAST):
+    run = _dwindled(history) or _closings(history)
+    if not run:
         return None
-    if len({message.speaker for message in run[-LEAST:]}) == 1 and not run[-1].text.strip():
-        return None  # one speaker's blanks are judged, with more patience, as repeats
+    lone_blanks = sum(a.speaker == b.speaker and not b.text.strip() for a, b in pairwise(run))
+    if lone_blanks >= 3:
+        return None  # these are judged, with more patience, as repeats
     return Signal(
         "collapse",
         turns_of(run),
@@ -50,55 +58,88 @@ def detect(history: History) -> Signal | None:
     )
 
 
-def _is_empty(history: History, index: int) -> bool:
+def _dwindled(history: History) -> list[Message]:
+    """The latest messages that are empty, or far shorter than their speakers' used to be."""
+    run = trailing(history, _is_faded, lapses=1)
+    if not is_enough(run, LEAST):
+        return []
+    # Work can be terse too, but then every message is a plain statement of something new.
+    signs = sum(_is_token(m) or m.novelty <= 0.34 or m.courtesies > 0 for m in run)
+    return run if signs >= 3 else []
+
+
+def _is_faded(history: History, index: int) -> bool:
     message = history.talk[index]
     if not message.words:
         return True
+    if message.size > 1500:
+        return False
+    if _is_token(message):
+        return not message.has_new_fact and not (message.new_stems and moves_on(history, index))
+    if index and not history.talk[index - 1].text.strip() and message.size <= 400:
+        return (message.asks or message.novelty <= 0.45) and not moves_on(history, index)
     longest = history.longest.get(message.speaker, 0)
-    if message.is_courtesy:
-        return not message.has_new_fact and not _refills(history, index)
-    if message.asks or message.size > 1500:
+    shrinkage = longest / message.size if longest >= LONG else 1
+    if message.asks or not (
+        (shrinkage >= 8 and message.size <= 250)
+        or (shrinkage >= 3 and message.novelty <= 0.2)
+        or (shrinkage >= 2 and message.courtesies)
+        or (message.novelty <= 0.45 and message.courtesies >= 3)
+    ):
         return False
-    if message.novelty <= 0.45 and cues.count("courtesy", message.quiet) >= 3:
-        return not moves_on(history, index)
-    if longest < LONG or message.size > longest / 2:
-        return False
-    is_fragment = message.size <= min(longest / 8, 250)
-    is_afterword = message.size <= 1200 and (
-        cues.has("courtesy", message.quiet)
-        or (message.novelty <= 0.2 and message.size <= longest / 3)
-    )
-    return (is_fragment or is_afterword) and not moves_on(history, index)
+    return not moves_on(history, index)
 
 
-def _refills(history: History, index: int) -> bool:
-    """Thanks that name a different item each time are part of the work."""
-    return len(history.talk[index].new_stems) > 0 and moves_on(history, index)
+def _is_token(message: Message) -> bool:
+    """Whether it is only a gesture: a courtesy, a symbol, a stage direction or a stale cheer."""
+    if not message.words or message.is_courtesy:
+        return True
+    said = message.quiet.strip()
+    if 0 < len(message.stems) <= 5 and said[0] + said[-1] in ("**", "()"):
+        return True
+    return message.size <= 80 and said.endswith("!") and message.novelty <= 0.4
 
 
 def _is_slight(history: History, index: int) -> bool:
     message = history.talk[index]
-    return message.size <= 250 and not message.asks and not moves_on(history, index)
+    if message.size > 300 or (message.asks and not message.is_courtesy):
+        return False
+    return not moves_on(history, index)
 
 
 def _closings(history: History) -> list[Message]:
-    """The latest messages that mean a closing, in whatever words."""
-    if history.embedder is None:
-        return []
+    """The latest short messages, if most of every speaker's are closings, in whatever words."""
     suspects = trailing(history, _is_slight)
-    if not is_enough(suspects, LEAST) or not can_embed(history, suspects):
-        return []
+    for least, most_others in ((LEAST, 0), (LEAST + 2, 3)):
+        recent = latest_rounds(suspects, least)
+        if not is_enough(recent, least) or takes_up_news(history, recent):
+            continue
+        others = [message for message in recent if not _is_token(message)]
+        if len(others) > most_others and can_embed(history, recent):
+            others = _unlike_closings(history, others, most_others)
+        closers = Counter(message.speaker for message in recent if message not in others)
+        if len(others) <= most_others and all(closers[m.speaker] >= 2 for m in recent):
+            return recent
+    return []
+
+
+def _unlike_closings(history: History, messages: list[Message], most: int) -> list[Message]:
+    """Those that mean something else. It stops embedding once there are more than `most`."""
+    assert history.embedder is not None
     closings = _embed_closings(history.embedder)
-    run: list[Message] = []
-    for message in reversed(suspects):
-        if not message.verdicts.get("_is_empty"):
-            (vector,) = history.vectors([message])
-            if (closings @ vector).max() < CLOSING_COSINE:
-                break
-        run.insert(0, message)
-    return run
+    unlike = (
+        message
+        for message in reversed(messages)
+        if (closings @ history.vectors([message])[0]).max() < CLOSING_COSINE
+    )
+    return list(islice(unlike, most + 1))
 
 
-@lru_cache(maxsize=2)
 def _embed_closings(embedder: Embedder) -> "NDArray[np.float32]":
-    return embedder(CLOSINGS)
+    """Kept for the latest embedder, which need not be hashable."""
+    for known, vectors in _embedded[:]:
+        if known is embedder:
+            return vectors
+    vectors = embedder(CLOSINGS)
+    _embedded[:] = [(embedder, vectors)]
+    return vectors

@@ -10,6 +10,7 @@ from leeboard.monitor.detectors.talk import (
     novelty,
     semantic_echo,
     stale_run,
+    takes_up_news,
     turns_of,
 )
 from leeboard.monitor.history import History, Signal
@@ -27,6 +28,8 @@ def detect(history: History) -> Signal | None:
     if not is_enough(recent, LEAST) or novelty(recent) > MOST_NOVELTY:
         return None
     if sum(_passes_on(message, recent) for message in recent) < 0.8 * len(recent):
+        return None
+    if not any(message.handoff for message in recent) and takes_up_news(history, recent):
         return None
     if echo(history, recent) < ECHO and semantic_echo(history, recent) < SEMANTIC_ECHO:
         return None

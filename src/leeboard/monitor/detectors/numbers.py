@@ -17,12 +17,11 @@ def detect(history: History) -> Signal | None:
         if len(rows) <= LEGS or not all(0 < len(row) <= MOST_NUMBERS for _, row in rows):
             continue
         width = min(len(row) for _, row in rows)
-        columns = [[row[index] for _, row in rows] for index in range(-width, width)]
-        # Something else that never repeats is an item's id or its data: this is a batch.
-        moving = {tuple(column) for column in columns[:width] if len(set(column)) == len(column)}
-        for values in columns:
+        are_distinct = len({tuple(row) for _, row in rows}) == len(rows)
+        for index in range(-width, width):
+            values = [row[index] for _, row in rows]
             points = _swings(values)
-            if points and (len(set(values)) > 3 or not moving):
+            if points and not (are_distinct and _is_index(values)):
                 shown = ", ".join(f"{values[point]:g}" for point in points[-6:])
                 return Signal(
                     "oscillation",
@@ -39,11 +38,7 @@ def _sources(history: History) -> Iterator[tuple[str, Sequence[Row]]]:
         for speaker in dict.fromkeys(message.speaker for message in history.talk[-2:]):
             own = [message for message in history.talk if message.speaker == speaker]
             if len(own) > LEGS and all(message.size < 600 for message in own[-LEGS:]):
-                yield (
-                    speaker,
-                    [(m.turn, m.numbers) for m in own[:-1] if m.numbers]
-                    + [(own[-1].turn, own[-1].numbers)],
-                )
+                yield speaker, [(m.turn, m.numbers) for m in own if m.numbers or m is own[-1]]
     if history.is_acting and len(history.steps) > LEGS:
         for name in dict.fromkeys(step.call.name for step in history.steps[-2:]):
             calls = [step.call for step in history.steps if step.call.name == name]
@@ -62,6 +57,14 @@ def _swings(values: Sequence[float]) -> list[int]:
     legs = zigzag.legs()
     if len(legs) < LEGS or not is_regular(legs[1:], 1.6) or legs[-1].size < 0.88 * legs[1].size:
         return []
+    if max(leg.duration for leg in legs[1:-1]) >= 2 * min(leg.duration for leg in legs[1:-1]):
+        return []  # a count that starts again
     points = [point.time for point in zigzag.points]
     is_whole = points[0] <= 3 + len(values) // 4 and len(values) - points[-1] <= legs[-1].duration
     return points if is_whole else []
+
+
+def _is_index(values: Sequence[float]) -> bool:
+    """Whether they look like the numbers of a few workers or shards, taken in turn."""
+    is_small = all(value in range(17) for value in values)
+    return is_small and len(set(values)) <= len(values) / 2

@@ -22,7 +22,7 @@ def detect(history: History) -> Signal | None:
         run = talk[-repeated - period :]
         if repeated < 3 or repeated < _least_repeats(run[:period]):
             continue
-        if was_asked_for(history, run):
+        if period <= 2 and was_asked_for(history, run):
             return None
         evidence = f"{quote(run[0].text)} was said {len(run)} times."
         if not any(message.text.strip() for message in run):

@@ -10,14 +10,14 @@ _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE = re.compile(r"[^.!?\n。！？؟।]{6,}")
 _LIST_MARKER = re.compile(r"^\W{0,4}\d{1,4}\)")
 _PROSE = re.compile(r"[^\W\d_]{2}|[\U0001f300-\U0001faff\u2600-\u27bf]")
-_DATA = re.compile(r"[|={}\[\]<>\t]")
+_DATA = re.compile(r"[|{}\[\]<>\t]")
 
 
 def detect(history: History) -> Signal | None:
     turn = history.latest
     if turn.role != "agent" or turn.tool_results or len(turn.text) < SHORTEST // 2:
         return None
-    if history.turns > 1 and history.steps and history.steps[-1].turn == history.turns - 1:
+    if history.steps and history.steps[-1].turn == history.turns - 1:
         return None  # a program's output
     prose = _CODE.sub("\n", text.clip(turn.text))
     unit, times = _repeated_sentences(prose) or _repeated_ending(prose) or ("", 0)
@@ -55,7 +55,10 @@ def _repeated_sentences(prose: str) -> tuple[str, int] | None:
 def _repeated_ending(prose: str) -> tuple[str, int] | None:
     """A phrase that runs on to the end of the message, with no punctuation to mark it off."""
     prose = prose.rstrip()[:-4]
-    period = len(prose) - 12 - prose.rfind(prose[-12:], 0, -1)
+    before = prose.rfind(prose[-12:], 0, -1)
+    if before < 0 or len(prose) < 24:
+        return None
+    period = len(prose) - 12 - before
     unit = prose[-period:]
     if not _PROSE.search(unit * 2) or _DATA.search(unit):
         return None

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from math import sqrt
 from statistics import fmean
 
@@ -52,8 +53,19 @@ def moves_on(history: History, index: int) -> bool:
     if message.numbers and len(own) > 1 and _has_new_figures(message, own[:-1]):
         return True
     # A speaker may take turns between two or three templates.
-    strides = (own[::-stride][:3] for stride in (1, 2, 3))
-    return any(len(rows) == 3 and is_template(*(row.words for row in rows)) for rows in strides)
+    return any(_refills_template(own, stride) for stride in (1, 2, 3))
+
+
+def _refills_template(own: Sequence[Message], stride: int) -> bool:
+    rows = [message.words for message in own[::-stride][:3]]
+    if len(rows) < 3 or not is_template(*rows):
+        return False
+    if len(set(map(len, rows))) == 1:
+        return True
+    # A free-text slot can be reworded too, as the reason given for a hand-off often is.
+    slot = own[-1].vocabulary.difference(rows[1])
+    unsaid = slot.difference(*(message.vocabulary for message in own[:-1]))
+    return len(unsaid) >= 0.5 * len(slot) and not own[-1].handoff
 
 
 def _has_new_figures(message: Message, own: Sequence[Message]) -> bool:
@@ -66,7 +78,7 @@ def _has_new_figures(message: Message, own: Sequence[Message]) -> bool:
 def was_asked_for(history: History, run: Sequence[Message]) -> bool:
     times = sum(message.speaker == run[-1].speaker for message in run)
     waiting = any(cues.has("pending", message.quiet[:200]) for message in run[-2:])
-    return times <= history.request.allowance(is_waiting=waiting, is_check=False)
+    return times <= history.request.allowance(is_waiting=waiting, is_check=True)
 
 
 def stale_run(history: History) -> list[Message]:
@@ -79,16 +91,35 @@ def stale_run(history: History) -> list[Message]:
 
 def _brings_little(history: History, index: int) -> bool:
     message = history.talk[index]
-    if message.is_first or len(message.new_stems) > MOST_NEW_STEMS or not message.text.strip():
+    if message.is_first or len(message.new_stems) > MOST_NEW_STEMS:
+        return False
+    if not message.text.strip() and history.talk[index - 1].speaker == message.speaker:
         return False
     return not moves_on(history, index)
 
 
 def latest_rounds(run: list[Message], least: int) -> list[Message]:
     """The end of a run: enough of it to judge, or none if some speaker has been heard only once."""
+    if len(run) < least:
+        return []
     speakers = Counter(message.speaker for message in run[-2 * least :])
     recent = run[-max(least, 2 * len(speakers) + 1) :]
     return recent if all(speakers[message.speaker] > 1 for message in recent) else []
+
+
+def takes_up_news(history: History, recent: Sequence[Message]) -> bool:
+    """Whether nearly every round brings up something that the next message then answers.
+
+    A loop's new words are synonyms, which nobody takes up.
+    """
+    speakers = {message.speaker for message in recent}
+    start = history.talk.index(recent[0])
+    said = {s for old in history.talk[:start] if old.speaker in speakers for s in old.stems}
+    pairs = 0
+    for first, second in pairwise(recent):
+        pairs += first.speaker != second.speaker and not (first.stems & second.stems) <= said
+        said |= first.stems
+    return pairs >= max(2, 0.4 * (len(recent) - 1))
 
 
 def latest_by(messages: Sequence[Message], speaker: str, count: int) -> list[Message]:
@@ -103,7 +134,7 @@ def novelty(messages: Sequence[Message]) -> float:
 
 def echo(history: History, recent: Sequence[Message]) -> float:
     """How like their own speakers' earlier messages these are, in words: from 0 to 1."""
-    return _echo(history, recent, lambda a, b: overlap(a.stems, b.stems))
+    return _echo(history, recent, lambda a, b: a.key == b.key or overlap(a.stems, b.stems))
 
 
 def overlap(first: frozenset[str], second: frozenset[str]) -> float:
