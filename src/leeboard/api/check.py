@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -74,8 +75,9 @@ def check(
     """Find collapse, loops, swings and stalls.
 
     A log is a file, a folder, a run's id, or messages in memory: `Turn`s, dicts in any format that
-    a file may have, or a framework's own objects. A bad file among good ones is listed in `errors`;
-    if nothing can be checked, `LeeboardError` is raised.
+    a file may have, or a framework's own objects. An array with a row a round is a belief
+    series. A bad file among good ones is listed in `errors`; if nothing can be checked,
+    `LeeboardError` is raised.
 
     >>> check([{"speaker": "a", "text": "Is it ready?"}, {"speaker": "b", "text": "Yes."}]).verdict
     'healthy'
@@ -83,17 +85,7 @@ def check(
     `truth` fits a verifier's delay and dose to a belief series. `embeddings=False` compares by
     words alone, and downloads nothing. `jobs` caps the processes used (default: a core each).
     """
-    paths: list[PathLike] = []
-    in_memory: list[Iterable[object]] = []
-    for log in logs:
-        if isinstance(log, str | os.PathLike):
-            paths.append(log)
-        elif isinstance(log, Sequence) and log and all(map(_is_path, log)):
-            paths.extend(log)
-        elif isinstance(log, Iterator | Sequence):
-            in_memory.append(log)
-        else:
-            in_memory.append([log])
+    paths, in_memory = _sorted_out(logs)
     sources = find_sources(paths)
     outcomes = list(check_each(sources, truth=truth, embeddings=embeddings, store=store, jobs=jobs))
     for values in in_memory:
@@ -132,8 +124,25 @@ def check_each(
         on_done(1)
 
 
-def _is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
+def _sorted_out(logs: Iterable[Any]) -> tuple[list[PathLike], list[Iterable[object]]]:
+    """The paths, and the logs in memory. A list is known by its first item."""
+    paths: list[PathLike] = []
+    in_memory: list[Iterable[object]] = []
+    for log in logs:
+        values = log.tolist() if hasattr(log, "tolist") else log
+        single = isinstance(values, str | os.PathLike | Mapping) or hasattr(values, "model_dump")
+        rest = iter([values] if single or not isinstance(values, Iterable) else values)
+        head = list(islice(rest, 1))
+        if not head:
+            raise LeeboardError("There is nothing to check: the list is empty.")
+        cell = head[0][0] if isinstance(head[0], list) and head[0] else head[0]
+        if isinstance(head[0], str | os.PathLike):
+            paths.extend(chain(head, rest))
+        elif isinstance(cell, int | float):
+            in_memory.append([{"beliefs": [*head, *rest]}])
+        else:
+            in_memory.append(chain(head, rest))
+    return paths, in_memory
 
 
 def _check_source(

@@ -78,7 +78,8 @@ def check_conversation(
 ) -> Checked:
     if conversation.beliefs is not None:
         return _check_series(conversation, truth)
-    monitor = Monitor(embedder=_embed if embeddings else None)
+    embedder = _LazyEmbedder()
+    monitor = Monitor(embedder=embedder if embeddings else None)
     recent: deque[tuple[str, str]] = deque(maxlen=_RECENT_TURNS)
     quotes: dict[int, Quote] = {}
     has_usage = False
@@ -93,7 +94,7 @@ def check_conversation(
                 for at in finding.turns[:_QUOTES_A_FINDING]
                 if at in quotes or 0 <= index - at < len(recent)
             }
-    notes = [*conversation.notes, *monitor.notes]
+    notes = [*conversation.notes, *monitor.notes, *embedder.notes]
     if truth is not None:
         notes.append("No fit: --truth applies to belief series, and this is a conversation.")
     return Checked(
@@ -116,11 +117,21 @@ def _excerpt(turn: Turn) -> str:
     return " ".join([*calls, *results, turn.text[:_QUOTE_WIDTH]])[:_QUOTE_WIDTH].rstrip()
 
 
-def _embed(texts: Sequence[str]) -> "NDArray[np.float32]":
-    embedder = _embedder()
-    if isinstance(embedder, str):
-        raise LeeboardError(embedder)
-    return embedder(texts)
+class _LazyEmbedder:
+    """Loads the model when the monitor first asks, which for most healthy logs is never."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def __call__(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        import numpy as np
+
+        embedder = _embedder()
+        if not isinstance(embedder, str):
+            return embedder(texts)
+        self.notes = [f"Checked by words alone, with no embedding model. {embedder}"]
+        # No text is like any other in meaning, which leaves their words to decide.
+        return np.zeros((len(texts), 1), np.float32)
 
 
 @cache

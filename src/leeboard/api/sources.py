@@ -53,7 +53,7 @@ def resolve(target: PathLike, *, store: StorePath = None) -> Iterator[Conversati
 def find_sources(targets: Iterable[PathLike]) -> list[Source]:
     """Each file once, in the order given, with folders searched through."""
     sources: dict[str, Source] = {}
-    for target in map(os.fspath, targets):
+    for target in [os.fspath(target) for target in targets]:
         found = list(_in_folder(target)) if os.path.isdir(target) else []  # noqa: PTH112
         for source in found or [Source(target, _size(target))]:
             sources.setdefault(os.path.normpath(source.name), source)

@@ -70,10 +70,15 @@ def read_table(
 
 
 def parse_table(
-    lines: Iterable[str], source: str, *, names: Collection[str] = (), spaces: bool = False
+    lines: Iterable[str],
+    source: str,
+    *,
+    names: Collection[str] = (),
+    spaces: bool = False,
+    separator: str | None = None,
 ) -> Table:
     """`read_table` for lines in hand, each with its line end."""
-    header, stream = stream_table(lines, source, names=names, spaces=spaces)
+    header, stream = stream_table(lines, source, names=names, spaces=spaces, separator=separator)
     rows = list(stream)
     filled = {i for row in (Row(0, header), *rows) for i, cell in enumerate(row.cells) if cell}
     if len(filled) * len(rows) > TEXT_LIMIT:
@@ -87,16 +92,24 @@ def parse_table(
 
 
 def stream_table(
-    lines: Iterable[str], source: str, *, names: Collection[str] = (), spaces: bool = False
+    lines: Iterable[str],
+    source: str,
+    *,
+    names: Collection[str] = (),
+    spaces: bool = False,
+    separator: str | None = None,
 ) -> tuple[tuple[str, ...], Iterator[Row]]:
     """The header, and the rows as they come (so unpadded, with any blank columns)."""
     lines = iter(lines)
     head = list(islice(lines, _SAMPLE_LINES))
     known = {name_key(name) for name in names}
-    if head and (hint := head[0].rstrip("\n").strip('"')).lower().startswith("sep=") and hint[4:]:
-        separator, head[0] = hint[4], "\n"
-    else:
-        separator = _separator(head, known, spaces)
+    if (
+        head
+        and (hint := head[0].rstrip("\n").strip('"')).lower().startswith("sep=")
+        and hint[4:].strip('"')
+    ):
+        separator, head[0] = hint[4:].strip('"')[0], "\n"
+    separator = separator or _separator(head, known, spaces)
     rows = _rows(chain(head, lines), separator, source)
     top: list[Row] = []
     try:
@@ -204,6 +217,9 @@ def _header(top: list[Row], known: set[str]) -> tuple[tuple[str, ...], int]:
 
 
 def _is_header(row: Row, below: list[Row], known: set[str]) -> bool:
+    # pandas numbers the columns that have no names.
+    if len(row.cells) > 1 and row.cells == ("", *map(str, range(len(row.cells) - 1))):
+        return True
     for column, cell in enumerate(row.cells):
         if not cell or is_number(cell):
             continue

@@ -14,6 +14,7 @@ from leeboard.transcripts.search import items_in_records
 # Inspect compresses with Zstandard, which zipfile learnt in Python 3.14.
 if sys.version_info >= (3, 14):
     import zipfile
+
     from compression.zstd import ZstdError
 else:
     from backports.zstd import ZstdError, zipfile

@@ -1,8 +1,9 @@
 """Putting a log's items together into conversations."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from leeboard.errors import LeeboardError
 from leeboard.monitor.turns import Turn
@@ -11,38 +12,55 @@ from leeboard.transcripts.recent import remember
 from leeboard.transcripts.resend import new_turns
 from leeboard.transcripts.spool import Spool
 
+_LOOKAHEAD = 8
+_MOST_FAULTS = 100
+
 
 def gather(items: Iterable[Item], source: str) -> Iterator[Conversation]:
     """A bad record between whole conversations is raised once the rest have been given."""
     stream = iter(items)
     notes: list[str] = []
     faults: list[LeeboardError] = []
+    chats = _Chats(source)
     with Spool() as spool:
-        chats = _Chats(source)
         for item in stream:
-            if isinstance(item, Said) and item.conversation is None and not spool.has_messages:
-                if faults:
-                    raise faults[0]
+            if isinstance(item, Said) and not faults:
                 yield from chats.flush([])
-                turns = join_replies(_messages(chain([item], stream), notes, spool))
-                yield Conversation(source, None, turns, notes)
-                for _ in turns:
-                    pass
+                yield from _from_messages(chain([item], stream), source, notes, spool)
             elif isinstance(item, Chat):
                 yield from chats.add(item)
             elif isinstance(item, Remark):
                 notes.append(item.text)
             elif isinstance(item, LeeboardError):
-                faults = faults or [item]
+                faults.append(item)
             else:
                 spool.add(item)
+            if len(faults) > _MOST_FAULTS:
+                break
         yield from chats.flush(notes)
-        # There is no telling which of several interleaved conversations lost the bad record.
-        if not faults:
-            for title, events in spool.groups():
-                yield Conversation(source, title, _turns(events), list(notes))
+        # There is no telling which of several interleaved conversations lost a bad record.
+        for title, events in () if faults else spool.groups():
+            yield Conversation(source, title, _turns(events), list(notes))
+    if len(faults) > 1:
+        more = f"Over {_MOST_FAULTS}" if len(faults) > _MOST_FAULTS else len(faults)
+        raise LeeboardError(f"{faults[0]} {more} lines are bad in all.")
     if faults:
         raise faults[0]
+
+
+def _from_messages(
+    items: Iterator[Item], source: str, notes: list[str], spool: Spool
+) -> Iterator[Conversation]:
+    """Messages with no conversation ids are one conversation, which needs no sorting."""
+    messages = _messages(items, notes, spool)
+    head = list(islice(messages, _LOOKAHEAD))
+    if any(said.conversation for said in head):
+        for said in chain(head, messages):
+            spool.add(said)
+        return
+    turns = join_replies(chain(head, messages))
+    yield Conversation(source, None, turns, notes)
+    deque(turns, maxlen=0)
 
 
 def join_replies(messages: Iterable[Said]) -> Iterator[Turn]:

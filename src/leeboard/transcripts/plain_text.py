@@ -10,7 +10,7 @@ from leeboard.files.text import TEXT_LIMIT, show_size
 from leeboard.monitor.turns import Turn
 from leeboard.transcripts.content import ROLES, Content, role_of
 
-_NAME = r"(?P<name>[^\W\d][\w.'’()#@/-]{0,39}(?:[ \xa0][\w.'’()#-]{1,24}){0,3})"
+_NAME = r"(?P<name>[^\W\d][\w.'’()#@/-]{0,39}(?:[ \xa0][\w.'’()#-]{1,24}){0,3}?)"
 _STAMP = r"(?:[\[(]?\d[\d:/., TZ+-]{3,34}(?:[AP]M)?[\])]?[ |-]{1,3}|\d{1,5}[.)] |\[\d{1,5}\] )?"
 _LOGGER = r"(?:[A-Z]{4,8} *\| \S{1,200} - |(?:INFO|DEBUG):? )?"
 # Frameworks' consoles, where nothing else could be taken for the line that opens a message.
@@ -31,7 +31,9 @@ _CLUTTER = re.compile(r"(?:[-=*]{20,}|Next speaker: .{1,60}|>{8} [A-Z ]+\.{0,3})
 _HEADINGS = re.compile(
     r"(?:notes?|examples?|step|steps|option|error|\w+error|warning|tip|summary|title|date|subject"
     r"|answer|final answer|reason|reasoning|result|results|status|input|output|source|exported"
-    r"|action input|content|todo|else|try|finally|except|args|returns|new messages|p\.?s\.?"
+    r"|action|action input|content|todo|else|try|finally|except|args|returns|new messages|p\.?s\.?"
+    r"|(?:def|class|if|elif|for|while|with|except|case) .*"
+    r"|info|debug|warn|critical|caveat|update|important|however|first|second|then|next|why"
     r"|plan|problem|solution|conclusion|explanation|here .*|the .*|this .*|for example)(?: \d+)?",
     re.IGNORECASE,
 )
@@ -49,13 +51,15 @@ class Style:
 def detect_style(lines: Sequence[str]) -> Style | None:
     """Judge by the start of a text. None if it does not read as a conversation."""
     lines = [_COLOURS.sub("", line) for line in lines if line.strip()]
+    if not lines:
+        return None
     for banner in _BANNERS:
         if any(map(banner.match, lines)):
             return Style(banner)
     best, most = None, 0
     for label in _LABELS:
-        names = [match["name"] for line in lines if (match := label.match(line))]
-        if names and len(names) == len(lines):
+        names = _names(label, _outside_code(lines))
+        if len(names) == len(lines) > 2 * sum(map(bool, map(_HEADINGS.fullmatch, names))):
             return Style(label)
         counts = Counter(name for name in names if not _HEADINGS.fullmatch(name))
         roles = {name for name in counts if name.lower() in _CAST}
@@ -64,8 +68,10 @@ def detect_style(lines: Sequence[str]) -> Style | None:
             speakers = {name for name in speakers if name in roles or counts[name] > 2}
         elif speakers and 2 * counts.total() > len(lines):
             speakers = set(counts)
-        elif speakers or len(counts) > 1:
-            speakers |= {name for name in counts if _is_name(name, first=name == names[0])}
+        elif speakers or (len(counts) > 1 and label.match(lines[0]) and label is _LABELS[0]):
+            # A label seen only once is a speaker if it is cased and spaced as the others are.
+            shapes = {_shape(name) for name in speakers or names[:1]}
+            speakers |= {name for name in counts if _shape(name) in shapes or name == names[0]}
         turns = sum(counts[name] for name in speakers)
         if turns > max(most, 1):
             best, most = Style(label, frozenset(speakers)), turns
@@ -74,7 +80,8 @@ def detect_style(lines: Sequence[str]) -> Style | None:
 
 def read_turns(lines: Iterable[str], style: Style, source: str) -> Iterator[Turn]:
     """Whatever comes before the first speaker is a title, and is passed over."""
-    speaker, parts, size, fenced = None, [], 0, False
+    parts: list[str] = []
+    speaker, size, fenced = None, 0, False
     for number, raw in enumerate(lines, 1):
         line = _COLOURS.sub("", raw) if "\x1b" in raw else raw
         match = style.opener.match(line)
@@ -102,11 +109,25 @@ def turns_in_text(text: str) -> list[Turn]:
     return list(read_turns(lines, style, "a transcript")) if style else []
 
 
-def _is_name(name: str, *, first: bool) -> bool:
-    """A label seen once is a speaker if it opens the text or is written as agents are named."""
-    return first or bool(
-        re.fullmatch(r"[A-Z][a-z]+(?:[A-Z(_]\w+\)?)+|[a-z]+(?:_[a-z]+)*_agent", name)
-    )
+def _names(label: re.Pattern[str], lines: list[str]) -> list[str]:
+    """Where most labels have a line to themselves, the rest are part of what was said."""
+    matches = list(filter(None, map(label.match, lines)))
+    alone = [match for match in matches if not match.string[match.end() :].strip()]
+    return [match["name"] for match in (alone if 3 * len(alone) > 2 * len(matches) else matches)]
+
+
+def _outside_code(lines: list[str]) -> list[str]:
+    """All the lines, if the fences do not pair up or hold the whole text."""
+    fenced, outside = False, []
+    for line in lines:
+        fenced ^= line.startswith("```")
+        if not fenced:
+            outside.append(line)
+    return lines if fenced or lines[0].startswith("```") else outside
+
+
+def _shape(name: str) -> tuple[bool, int]:
+    return name[0].isupper(), name.count(" ")
 
 
 def _opens(name: str, style: Style, fenced: bool) -> bool:

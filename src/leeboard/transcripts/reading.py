@@ -49,13 +49,15 @@ def read_stream(file: BinaryIO, source: str) -> Iterator[Conversation]:
 
 def conversations_in(values: Iterable[Any], source: str) -> Iterator[Conversation]:
     """The same for `Turn`s, messages (dicts or a framework's objects), or lists of either."""
-    records = (Record(n + 1, (n,), _plain(value)) for n, value in enumerate(values))
+    records = (Record(n + 1, (0, n), _plain(value)) for n, value in enumerate(values))
     return _checked(items_in_records(records), source)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Turn | str):
         return value
+    if isinstance(value, tuple) and list(map(type, value)) == [str, str]:
+        return {"speaker": value[0], "text": value[1]}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if hasattr(value, "model_dump"):
@@ -110,7 +112,7 @@ def _items(file: BinaryIO, source: str) -> Iterator[Item]:
             yield from items_in_archive(file, source)
             return
     head, chunks = _sampled(decode_stream(file, source))
-    if not head.strip():
+    if not head.strip() and len(head) <= _SAMPLE:
         raise NoConversationError(f"{source} is empty.")
     suffix = Path(source.lower().removesuffix(".gz")).suffix
     lines = head[:_SAMPLE].split("\n")
@@ -153,10 +155,15 @@ def _text_items(
     if tabular.holds_messages(header):
         header, rows = stream_table(lines, source, names=tabular.COLUMN_NAMES)
         return tabular.read_messages(header, rows, source)
-    if tabular.is_numeric(top) or tabular.is_long_form(header):
-        table = parse_table(_limited(lines, source), source, names=tabular.COLUMN_NAMES)
+    style = plain_text.detect_style(sample)
+    spoken = style and 2 * sum(bool(style.opener.match(line)) for line in sample) > len(top)
+    if not spoken and (tabular.is_numeric(top) or tabular.is_long_form(header)):
+        separator = ";" if tabular.has_decimal_commas(sample) else None
+        table = parse_table(
+            _limited(lines, source), source, names=tabular.COLUMN_NAMES, separator=separator
+        )
         return [Chat((), beliefs=tabular.read_beliefs(table))]
-    if style := plain_text.detect_style(sample):
+    if style:
         return map(Said, plain_text.read_turns(lines, style, source))
     speakers = [row.cells[0] for row in top if len(row.cells) == 2 and len(row.cells[0]) < 40]
     if suffix in _TABLE_SUFFIXES and not header and len(top) == len(speakers) > len(set(speakers)):

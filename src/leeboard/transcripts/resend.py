@@ -63,7 +63,7 @@ class _History:
 
     def spoke(self, turn: Turn, inputs: Sequence[Turn]) -> None:
         self._add(fingerprint(turn)).prompt = fingerprint(inputs[-1]) if inputs else 0
-        if len(text := turn.text.strip()) >= _SHORTEST_QUOTE:
+        if text := turn.text.strip():
             self._outputs.append(text)
 
     def unseen(self, inputs: Sequence[Turn], tools: "_Tools") -> list[Turn]:
@@ -76,6 +76,7 @@ class _History:
         own = max((i for i, turn in enumerate(inputs) if _is_reply(turn)), default=len(inputs))
         reply = self._known.get(prints[own]) if own < len(inputs) else None
         since = reply.position if reply and reply.prompt is not None else 0
+        has_prompt = own > 0 and inputs[own - 1].role != "system"
         times: Counter[int] = Counter()
         new = []
         for index, (turn, mark) in enumerate(zip(inputs, prints, strict=True)):
@@ -83,7 +84,7 @@ class _History:
             known = self._known.get(mark)
             if known and times[mark] <= known.times:
                 # A reminder added to the end of each prompt never enters the history.
-                reminder = reply and reply.prompt == mark and times[mark] == 1 and own > 1
+                reminder = reply and reply.prompt == mark and times[mark] == 1 and has_prompt
                 again = index > own and known.prompt is None and known.position < since
                 awaited = index >= len(inputs) - 1 and own == len(inputs) and tools.awaits(turn)
                 if not (awaited or (again and (turn.tool_results or not reminder))):
@@ -104,12 +105,16 @@ class _History:
         """Frameworks resend a reply with its author's name in front, or in a frame of their own."""
         if turn.tool_results or turn.tool_calls:
             return False
-        text = turn.text.strip()
-        return any(
-            (_is_reply(turn) and output in text and output != text)
-            or (text.endswith(output) and 0 < len(text) - len(output) <= _LONGEST_LABEL)
-            for output in self._outputs
-        )
+        return any(_quotes(turn, output) for output in self._outputs)
+
+
+def _quotes(turn: Turn, output: str) -> bool:
+    before, found, after = turn.text.strip().rpartition(output)
+    if not found or not (before or after):
+        return False
+    if _is_reply(turn) and len(output) >= _SHORTEST_QUOTE:
+        return True
+    return not after and len(before) <= _LONGEST_LABEL and before.rstrip().endswith((":", "]"))
 
 
 def _is_reply(turn: Turn) -> bool:
@@ -182,6 +187,7 @@ class Threads:
     """Tells conversations apart in a log of calls that carry no conversation id."""
 
     def __init__(self) -> None:
+        self.saw_history = False
         self._by_opening: dict[int, int] = {}
         self._by_output: dict[int, int] = {}
         self._grown: dict[int, None] = {}
@@ -191,6 +197,7 @@ class Threads:
         if isinstance(event, ToolRun):
             return self._last
         said = [fingerprint(turn) for turn in event.inputs if turn.role != "system"]
+        self.saw_history = self.saw_history or any(map(_is_reply, event.inputs))
         opening = said[0] if said else 0
         thread = self._by_opening.get(opening)
         if len(said) == 1 and thread in self._grown:

@@ -1,6 +1,7 @@
 """Finding the messages in JSON, wherever the program that wrote it put them."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Any
 
 from leeboard.errors import LeeboardError
@@ -32,13 +33,14 @@ def items_in_records(records: Iterable[Record | LeeboardError]) -> Iterator[Item
     done: Location | None = None
     stray: list[Item] = []
     said, passed, first_passed = False, 0, 0
-    for record in records:
+    for record, following in pairwise(chain(records, [None])):
+        assert record is not None
         if isinstance(record, LeeboardError):
             yield Remark(str(record)) if isinstance(record, CutOffError) else record
             continue
         if done and record.location[: len(done)] == done:
             continue
-        items = _in_record(record)
+        items = _in_record(record, alone=not isinstance(following, Record))
         if items is None and (nameless := _nameless(record.value)):
             # Text with no speaker is a message only among messages.
             items, stray = ([nameless], []) if said else ([], [*stray[-99:], nameless])
@@ -53,13 +55,13 @@ def items_in_records(records: Iterable[Record | LeeboardError]) -> Iterator[Item
         yield Remark(f"Records with no message: {passed}, the first at line {first_passed}.")
 
 
-def _in_record(record: Record) -> list[Item] | None:
+def _in_record(record: Record, *, alone: bool) -> list[Item] | None:
     line, location, value = record
     items = _search(value, 0)
     if not items:
         return items
     if len(location) == 1:
-        return _placed(items, f"line {line}") if location[0] else items
+        return items if alone and not location[0] else _placed(items, f"line {line}")
     # A part of a long value: its messages belong with those of the same list.
     place = _place(location[1:] if location[0] == 0 else location)
     parent = _place(location[1:-1] if location[0] == 0 else location[:-1]) or None
@@ -80,9 +82,14 @@ def _search(value: Any, depth: int) -> list[Item] | None:
     for read in FORMATS:
         if (items := read(value)) is not None:
             return list(items)
-    if not isinstance(value.get("messages"), list) and (turn := read_message(value)):
+    if not _holds_a_history(value) and (turn := read_message(value)):
         return [Said(turn, conversation_id(value))]
     return _in_object(value, depth)
+
+
+def _holds_a_history(record: Json) -> bool:
+    lists = (record[key] for key in _EMBEDDED.intersection(record) if key != "contents")
+    return any(isinstance(value, list) and value for value in lists)
 
 
 def _in_list(values: list[Any], depth: int) -> list[Item] | None:

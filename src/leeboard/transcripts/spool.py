@@ -30,7 +30,6 @@ class Spool:
     """The database is SQLite's private temporary one, so it holds only what `add` wrote."""
 
     def __init__(self) -> None:
-        self.has_messages = False
         self._count = 0
         self._threads = Threads()
         self._conversation: str | None = None
@@ -57,7 +56,12 @@ class Spool:
         self._count += 1
         thread = 0
         if isinstance(event, Said):
-            self.has_messages = True
+            if event.conversation and self._conversation is None:
+                # A preamble belongs to the conversation that it opens.
+                self._db.execute(
+                    "UPDATE events SET trace = ? WHERE kind = 'message'",
+                    (_storable(event.conversation),),
+                )
             self._conversation = event.conversation or self._conversation
             kind, span = "message", Span(self._conversation)
         elif isinstance(event, Chat):
@@ -90,7 +94,8 @@ class Spool:
                     f" WHERE kind = ? AND {column} IS ? ORDER BY start, events.rowid",
                     (kind, key),
                 )
-                title = trace or (f"[{number}]" if number else None)
+                named = trace if column == "trace" or kind != "message" else None
+                title = named or (f"[{number}]" if number else None)
                 yield title, (pickle.loads(body) for (body,) in bodies)
 
     def _grouping(self, kind: str) -> str:
@@ -102,7 +107,9 @@ class Spool:
         ).fetchone()
         if 0 < traces < events:
             return "trace"
-        return "thread" if traces or threads < events else "session"
+        # Calls that share nothing and carry no history are the steps of one pipeline.
+        apart = traces or threads < events or kind == "chat" or self._threads.saw_history
+        return "thread" if apart else "session"
 
 
 def _storable(name: str | None) -> str | None:

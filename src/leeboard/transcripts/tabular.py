@@ -1,10 +1,11 @@
 """Conversations in tables: a message a row, or a round of beliefs a row."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from leeboard.errors import LeeboardError
-from leeboard.files.numbers import is_number
+from leeboard.files.numbers import is_number, parse_number
 from leeboard.files.tables import Row, Table, find_column, name_key
 from leeboard.files.text import CutOffError
 from leeboard.transcripts.dialects.speaker import LOOSE_SPEAKERS, SPEAKERS, TEXTS
@@ -40,11 +41,27 @@ def read_messages(header: Sequence[str], rows: Iterable[Row], source: str) -> It
                     'Put quotes (") round text that holds the separator.'
                 )
             record = {key: row.cell(column) for key, column in found.items() if column is not None}
-            is_header = record["text"] and row.cells == header
-            if not is_header and (turn := read_message(record)):
+            # Files joined end to end repeat the header, and spreadsheets add units and totals.
+            unsaid = not record["text"] and record["speaker"].lower() in ("", "total", "sum")
+            if unsaid or row.cells == header:
+                continue
+            if turn := read_message(record | {"tokens": _whole(record.get("tokens", ""))}):
                 yield Said(turn, row.cell(conversation) or None)
     except CutOffError as error:
         yield Remark(f"The log is cut off, and was checked as far as it goes: {error}")
+
+
+def _whole(cell: str) -> float | None:
+    """A count has no fraction, which settles whether 1,200 or 1.200 is over a thousand."""
+    if not is_number(cell):
+        return None
+    return max(parse_number(cell, decimal="."), parse_number(cell, decimal=","))
+
+
+def has_decimal_commas(lines: Sequence[str]) -> bool:
+    """One name above lines like `1,5` is one column, not two."""
+    name, *rest = [line.strip() for line in lines if line.strip()] or [","]
+    return "," not in name and all(re.fullmatch(r"[-−]?\d+(,\d+)?", line) for line in rest)
 
 
 def is_numeric(rows: Sequence[Row]) -> bool:
@@ -66,6 +83,11 @@ def read_beliefs(table: Table) -> list[list[float]]:
     rounds, agent, belief = (table.column(*names) for names in (_ROUNDS, SPEAKERS, _BELIEFS))
     if rounds is not None and agent is not None and belief is not None:
         return _pivoted(table, rounds, agent, belief)
+    if agent is not None and not _has_numbers(table, agent):
+        raise LeeboardError(
+            f"{table.source} names speakers, but has no column for what they said. "
+            'Call it "text", or use the columns round, agent and belief.'
+        )
     columns = [column for column in range(len(table.rows[0].cells)) if _has_numbers(table, column)]
     values = [[table.number(row, column) for column in columns] for row in table.rows]
     kept = [

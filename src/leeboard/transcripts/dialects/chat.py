@@ -5,8 +5,8 @@ from leeboard.transcripts.content import Content, read_content, role_of, tool_ca
 from leeboard.transcripts.items import Json
 from leeboard.transcripts.values import billed, dig, first, label, mapping, mappings, unpacked
 
-_BODIES = ("content", "parts", "contents", "text", "message", "refusal")
-_ANY_BODY = frozenset((*_BODIES, "tool_calls", "function_call", "tool_call_id"))
+BODIES = ("content", "parts", "contents", "text", "message", "value", "refusal")
+_ANY_BODY = frozenset((*BODIES, "tool_calls", "function_call", "tool_call_id"))
 
 
 def read(record: Json) -> Turn | None:
@@ -20,7 +20,7 @@ def read(record: Json) -> Turn | None:
     elif role == "user" and name:
         # Group chats file every other agent's message under "user", with its name.
         role = role_of(name)
-    content = body(record, first(record, *_BODIES), is_tool=role == "tool")
+    content = body(record, first(record, *BODIES), is_tool=role == "tool")
     return content.turn(name or written_role, role, tokens_of(record))
 
 
@@ -47,4 +47,4 @@ def tokens_of(record: Json) -> int | None:
 
 def _is_bare(record: Json) -> bool:
     """Some writers leave out content that is empty."""
-    return len(record) <= 2 and record["role"] in ("assistant", "user")
+    return record.keys() <= {"role", "name"} and record["role"] in ("assistant", "user")

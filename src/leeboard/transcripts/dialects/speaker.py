@@ -22,7 +22,7 @@ def read(record: Json) -> Turn | None:
         return None
     who = record[speaker_key]
     name = label(first(who, "name", "role") if isinstance(who, dict) else who)
-    value = record[text_key] if text_key else None
+    value = record[text_key] if text_key else _longest_prose(record, speaker_key)
     if isinstance(who, list) or (not name and who) or "role" in mapping(value):
         return None
     if speaker_key in LOOSE_SPEAKERS and not (name and isinstance(value, str | list)):
@@ -35,6 +35,16 @@ def read(record: Json) -> Turn | None:
     return content.turn(name or "unknown", role, chat.tokens_of(record))
 
 
+def _longest_prose(record: Json, speaker_key: str) -> str:
+    """Text under a name of the writer's own must not be read as a blank message."""
+    others = (value for key, value in record.items() if key != speaker_key)
+    return max((value for value in others if isinstance(value, str)), key=_words, default="")
+
+
+def _words(text: str) -> tuple[bool, int]:
+    return " " in text or not text.isascii(), sum(map(str.isalpha, text))
+
+
 @lru_cache(maxsize=256)
 def _keys(keys: tuple[str, ...]) -> tuple[str | None, str | None]:
     written = {name_key(str(key)): key for key in keys}
@@ -45,6 +55,6 @@ def _keys(keys: tuple[str, ...]) -> tuple[str | None, str | None]:
     speaker, text = find(SPEAKERS), find(TEXTS)
     if speaker and (text or name_key(speaker) == "speaker" or "tool_calls" in keys):
         return speaker, text
-    if "role" in keys or not text or text in _LOOSE_TEXTS:
+    if not text or (text in chat.BODIES if "role" in keys else text in _LOOSE_TEXTS):
         return None, None
     return find(LOOSE_SPEAKERS), text

@@ -39,7 +39,7 @@ def read(record: Json, trace: str | None = None) -> list[Item] | None:
 
 def _own_items(record: Json, span: Span, agent: str | None) -> list[Item]:
     inputs, outputs = unpacked(record.get("inputs")), unpacked(record.get("outputs"))
-    if record["run_type"] == "llm":
+    if record["run_type"] in ("llm", "chat_model"):
         usage = record.get("total_tokens") or dig(outputs, "llm_output", "token_usage")
         replies = [replace(turn, speaker=agent or turn.speaker) for turn in read_reply(outputs)]
         prompt = read_prompt(dig(inputs, "prompts") or inputs)

@@ -1,0 +1,93 @@
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from leeboard.errors import LeeboardError
+from leeboard.files.text import read_text, split_lines
+
+
+def saved(tmp_path, data):
+    path = tmp_path / "file.txt"
+    path.write_bytes(data)
+    return path
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"],
+)
+@pytest.mark.parametrize("text", ["a,b\n", "Zoë: 你好，世界 👋\nBob: привет\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_unicode_encodings_and_line_ends_read_alike(tmp_path, encoding, text, end):
+    assert read_text(saved(tmp_path, text.replace("\n", end).encode(encoding))) == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "Zoë paid £5 at the café – “très cher”"),
+        ("cp1252", "São João não está. Größe: 5 m², ½ €"),
+        ("cp1250", "Zażółć gęślą jaźń, była sobie mała łódź na środku jeziora"),
+        ("cp1251", "Спасибо за помощь, до свидания и хорошего дня"),
+        ("cp1253", "Ευχαριστώ πολύ για τη βοήθεια, καλή σας μέρα"),
+        ("gbk", "谢谢你的帮助，我们明天再讨论这个问题。"),
+        ("cp932", "ご協力ありがとうございました。また明日お話ししましょう。"),
+        ("cp949", "도와주셔서 감사합니다. 내일 다시 이야기합시다."),
+    ],
+)
+def test_legacy_encodings_are_recognised(tmp_path, encoding, words):
+    text = f"speaker,text\nguide,Here is what she wrote\nguest,{words}\n"
+    assert read_text(saved(tmp_path, text.encode(encoding))) == text
+
+
+def test_an_accent_far_into_an_ascii_file_is_read(tmp_path):
+    assert read_text(saved(tmp_path, b"plain\n" * 100_000 + b"caf\xe9\n")).endswith("café\n")
+
+
+def test_gzip_members_are_joined(tmp_path):
+    data = gzip.compress(b"one\n" * 200_000) + gzip.compress(b"two\n")
+    assert read_text(saved(tmp_path, data)) == "one\n" * 200_000 + "two\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (bytes(range(256)) * 4, "binary"),
+        (b"PK\x03\x04rest", "zip archive"),
+        (b"%PDF-1.7", "PDF"),
+        (gzip.compress(b"some text" * 50)[:-12], "cut off"),
+        (b"\x1f\x8b not gzip at all", "damaged"),
+    ],
+)
+def test_what_is_not_text_is_named(tmp_path, data, cause):
+    with pytest.raises(LeeboardError, match=cause):
+        read_text(saved(tmp_path, data))
+
+
+def test_a_missing_file_and_a_folder_are_told_apart(tmp_path):
+    with pytest.raises(LeeboardError, match="no file at"):
+        read_text(tmp_path / "absent")
+    with pytest.raises(LeeboardError, match="is a folder"):
+        read_text(tmp_path)
+
+
+def test_the_limit_applies_to_what_a_gzip_file_unpacks_to(tmp_path):
+    with pytest.raises(LeeboardError, match="limit of 1,000 characters"):
+        read_text(saved(tmp_path, gzip.compress(b"a" * 5_000_000)), limit=1000)
+
+
+def test_an_endless_line_is_refused():
+    def endless():
+        yield "short\n"
+        while True:
+            yield "x" * 100
+
+    with pytest.raises(LeeboardError, match="line 2"):
+        list(split_lines(endless(), "log", limit=1000))
+
+
+@given(st.lists(st.text("ab\n", max_size=6)))
+def test_lines_do_not_depend_on_where_chunks_end(chunks):
+    assert list(split_lines(chunks, "log")) == "".join(chunks).splitlines(keepends=True)

@@ -1,0 +1,155 @@
+import io
+import random
+from contextlib import suppress
+
+import pytest
+
+from leeboard.errors import LeeboardError
+from leeboard.files.json_stream import read_records
+from leeboard.monitor.turns import ToolCall
+from leeboard.transcripts import read_stream
+from tests.support.log_formats import (
+    ANSWER,
+    ARGS,
+    ASK,
+    BILLED,
+    FOUND,
+    LANGCHAIN,
+    OPENAI,
+    RESULT,
+    UNBILLED,
+    USAGE,
+    claude_code,
+)
+from tests.support.logs import jsonl, only_turns, read, read_saved
+
+ODD_VALUES = [None, True, -1, 1e308, "", "\ud800", "{", [], {}, [None], [[]], [{}], {"role": []}]
+
+
+@pytest.mark.parametrize("name", [*UNBILLED, *BILLED])
+def test_every_format_gives_the_same_turns(tmp_path, name):
+    turns = only_turns(tmp_path, (UNBILLED | BILLED)[name])
+    assert [turn.role for turn in turns] == ["user", "agent", "tool", "agent"]
+    assert [turn.text for turn in turns] == [ASK, "", "", ANSWER]
+    assert [(c.name, c.arguments) for c in turns[1].tool_calls] == [("lookup", '{"order": 7}')]
+    assert [result.output for result in turns[2].tool_results] == [FOUND]
+    assert turns[2].tool_results[0].call_id == turns[1].tool_calls[0].id
+    assert [turn.tokens for turn in turns] == [None, 100 if name in BILLED else None] * 2
+
+
+def test_an_atif_step_holds_its_observation(tmp_path):
+    step = {
+        "step_id": 2,
+        "source": "agent",
+        "message": "Looking.",
+        "tool_calls": [{"tool_call_id": "c1", "function_name": "lookup", "arguments": ARGS}],
+        "observation": {"results": [{"source_call_id": "c1", "content": FOUND}]},
+        "metrics": USAGE | {"cached_tokens": 50},
+    }
+    steps = [{"step_id": 1, "source": "user", "message": ASK}, step]
+    log = {"schema_version": "ATIF-v1.7", "agent": {"name": "clerk"}, "steps": steps}
+    ask, turn = only_turns(tmp_path, log)
+    assert (ask.role, turn.speaker, turn.tokens) == ("user", "clerk", 100)
+    assert turn.tool_calls == (ToolCall("lookup", '{"order": 7}', "c1"),)
+    assert turn.tool_results[0].output == FOUND
+
+
+def test_a_fenced_command_is_a_tool_call_in_mini_swe_agent(tmp_path):
+    messages = [
+        OPENAI[0],
+        {"role": "assistant", "content": "THOUGHT: look.\n\n```bash\nls orders\n```"},
+        {"role": "user", "content": "<returncode>2</returncode>\n<output>\nno\n</output>"},
+    ]
+    _, call, result = only_turns(
+        tmp_path, {"trajectory_format": "mini-swe-agent-1", "messages": messages}
+    )
+    assert (call.text, call.tool_calls[0].arguments) == (
+        "THOUGHT: look.",
+        '{"command": "ls orders"}',
+    )
+    assert (result.role, result.tool_results[0].failed) == ("tool", True)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "user", "content": [RESULT | {"is_error": True}]},
+        LANGCHAIN[2] | {"status": "error"},
+        OPENAI[2] | {"content": "", "error": {"type": "timeout", "message": "Timed out."}},
+    ],
+)
+def test_a_failure_that_the_log_states_is_kept(tmp_path, message):
+    ((result,),) = [turn.tool_results for turn in only_turns(tmp_path, [message])]
+    assert result.failed
+    assert result.output
+
+
+def test_pictures_differ_without_their_bytes_becoming_text(tmp_path):
+    def picture(data):
+        return {"role": "user", "content": [{"type": "image", "source": {"data": data * 9000}}]}
+
+    one, other, same = (turn.text for turn in only_turns(tmp_path, list(map(picture, "aba"))))
+    assert one == same != other
+    assert len(one) < 30
+
+
+def test_a_claude_code_subagent_is_a_conversation_of_its_own(tmp_path):
+    side = {"type": "user", "uuid": "x", "sessionId": "s", "isSidechain": True, "agentId": "a1"}
+    found = read_saved(tmp_path, claude_code() + jsonl([side | {"message": OPENAI[0]}]))
+    assert [(title, len(turns)) for title, turns, _ in found] == [("s", 4), ("s/a1", 1)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "conversations", "turns", "tokens"),
+    [
+        ("formats/atif/*.json", 1, 5, 2412),
+        ("formats/inspect/*.eval", 1, 2, 620),
+        ("formats/langfuse/claude*", 1, 7, 266),
+        ("formats/langfuse/langgraph*", 1, 5, 234),
+        ("formats/langfuse/microsoft*", 1, 4, 399),
+        ("formats/langfuse/openai*", 1, 4, 184),
+        ("formats/otlp/rag*", 1, 2, 648),
+        ("formats/otlp/smol*", 1, 15, 25074),
+        ("swe-runs/failed/astropy*", 1, 74, 956943),
+        ("self-talk/*opus-4.5.json", 5, 150, 0),
+        ("debates/mmlu*", 100, 600, 0),
+    ],
+)
+def test_real_files_are_read_whole(real_data, pattern, conversations, turns, tokens):
+    found = read(next(real_data.glob(pattern)))
+    every = [turn for _, some, _ in found for turn in some]
+    assert (len(found), len(every)) == (conversations, turns)
+    assert sum(turn.tokens or 0 for turn in every) == tokens
+
+
+def damaged(value, chance):
+    if chance.random() < 0.03:
+        return chance.choice(ODD_VALUES)
+    if isinstance(value, dict):
+        return {key: damaged(item, chance) for key, item in value.items() if chance.random() > 0.02}
+    return [damaged(item, chance) for item in value] if isinstance(value, list) else value
+
+
+def damaged_bytes(sample, chance):
+    if isinstance(sample, bytes):
+        at = chance.randrange(len(sample))
+        return sample[:at] + chance.randbytes(1) + sample[at + 1 :]
+    values = (
+        [r.value for r in read_records([sample], "log")] if isinstance(sample, str) else [sample]
+    )
+    data = jsonl(damaged(value, chance) for value in values).encode()
+    return data[: chance.randrange(len(data))] if chance.random() < 0.2 else data
+
+
+@pytest.mark.parametrize("name", [*UNBILLED, *BILLED])
+def test_a_damaged_log_is_read_or_refused_cleanly(name):
+    chance = random.Random(name)
+    for _ in range(150):
+        data = damaged_bytes((UNBILLED | BILLED)[name], chance)
+        with suppress(LeeboardError):
+            for conversation in read_stream(io.BytesIO(data), "log"):
+                for turn in conversation.turns:
+                    words = [turn.speaker, turn.text, *(r.output for r in turn.tool_results)]
+                    words += [part for c in turn.tool_calls for part in (c.name, c.arguments)]
+                    assert all(isinstance(word, str) for word in words), data
+                    assert turn.tokens is None or turn.tokens >= 0
