@@ -3,7 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, count
+from itertools import accumulate, count, islice
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from leeboard.guards.endpoints import RESPONSES
 from leeboard.guards.requests import Request
@@ -16,6 +18,7 @@ from leeboard.transcripts.resend import fingerprint
 MOST_IDLE = 2048
 """One that is forgotten and comes back is read again, as a new conversation."""
 _MOST_READ = 4096
+_OPENING = 16
 _MOST_SKIPPED = 64
 """How far from a request's end to look for the last reply, where its history was rewritten."""
 
@@ -26,6 +29,8 @@ class Conversation:
     monitor: Monitor = field(default_factory=Monitor)
     keys: list[int] = field(default_factory=list)
     """The history as its last request had it."""
+    written: tuple[str, str] | None = None
+    """Its last prompt and reply, where that prompt was a single message."""
     trouble: Finding | None = None
     """The episode that was going on at any turn since its last call was sent."""
     nudged: bool = False
@@ -51,7 +56,11 @@ class Conversations:
         turns = [turn for turn, _ in read if turn.role != "system"]
         keys = [key for turn, key in read if turn.role != "system"]
         found, known = self._match(request, turns, keys)
-        if found is None:
+        alone = turns[0].text if len(turns) == 1 else None
+        if found is None and alone and (grown := self._grown(alone)):
+            found, new = grown
+            self._unfile(found)
+        elif found is None:
             opening = {name: request.body.get(name) for name in ("system", "instructions")}
             found = Conversation(str(next(self._names)))
             new = read_prompt(opening) + [turn for turn, _ in read]
@@ -59,6 +68,7 @@ class Conversations:
             self._unfile(found)
             new = turns[known:]
         found.keys = keys
+        found.written = (alone, "") if alone else None
         return found, new
 
     def put_back(self, conversation: Conversation, reply: Turn | None, reply_id: object) -> None:
@@ -69,6 +79,9 @@ class Conversations:
             key = fingerprint(reply)
             labels = [("whole", hash((prompt, key))), ("answered", prompt), ("id", str(reply_id))]
             labels += [("tail", *keys[-1:], key), ("tail", key)]
+            if conversation.written:
+                conversation.written = conversation.written[0], reply.text.strip()
+                labels.append(("opening", conversation.written[0][:_OPENING]))
         self._idle[conversation] = labels
         for label in labels:
             self._filed.setdefault(label, {})[conversation] = None
@@ -98,6 +111,20 @@ class Conversations:
         if last_reply and (found := self._latest(("answered", chain[last_reply]))):
             return found, last_reply + 1
         return None, 0
+
+    def _grown(self, prompt: str) -> tuple[Conversation, list[Turn]] | None:
+        """A transcript kept inside one message is the last prompt with its reply put in."""
+        filed = self._filed.get(("opening", prompt[:_OPENING]), {})
+        for conversation in islice(reversed(filed), _MOST_SKIPPED):
+            before, reply = conversation.written or ("", "")
+            if len(reply) < _OPENING or len(prompt) < len(before) + len(reply):
+                continue
+            start = Prefix.similarity(before, prompt)
+            end = Postfix.similarity(before, prompt)
+            if start + end >= len(before) and prompt.count(reply) > before.count(reply):
+                added = prompt[start : start + len(prompt) - len(before)].replace(reply, "", 1)
+                return conversation, [Turn("user", added.strip(), role="user")]
+        return None
 
     def _latest(self, label: Hashable) -> Conversation | None:
         filed = self._filed.get(label)

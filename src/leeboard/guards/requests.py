@@ -8,7 +8,7 @@ from typing import Any
 from leeboard.guards.endpoints import CHAT, COMPLETIONS, MESSAGES, OTHER, RESPONSES, Endpoint
 from leeboard.guards.refusals import Refusal
 from leeboard.models.bounds import text_bound
-from leeboard.models.wire import Json, count, dig
+from leeboard.models.wire import Json, count, dig, encodable
 
 LEAST_THINKING = 1024
 """The smallest thinking budget that Anthropic accepts. The cap must be above the budget."""
@@ -36,7 +36,7 @@ class Request:
         """The server, with no credentials."""
         self.path = path
         self.body = body
-        self.model = str(body.get("model") or "unnamed")
+        self.model = encodable(str(body.get("model") or "unnamed"))
         history = body.get(endpoint.history)
         if endpoint is RESPONSES and isinstance(history, str):
             history = [{"role": "user", "content": history}]

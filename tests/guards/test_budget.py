@@ -1,0 +1,203 @@
+"""The server's own bill never passes the budget, and nearly all of the budget can be used."""
+
+import asyncio
+import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import anthropic
+import openai
+import pytest
+
+from leeboard import Guard
+from tests.support.billing_server import byte_tokens
+from tests.support.guarded import APIS, REFUSED, prose, user
+from tests.support.loopback import Response
+
+every_api = pytest.mark.parametrize("api", APIS)
+
+
+def until_refused(call):
+    with pytest.raises(REFUSED) as refusal:
+        for number in range(1000):
+            call(number)
+    assert refusal.value.status_code == 402
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_ledger_matches_the_servers_bill_and_stays_under(either, server, api, stream):
+    door = either(budget=1500)
+    until_refused(lambda n: door.ask(api, prose(f"q{n}"), stream=stream))
+    result = door.guard.result
+    assert 0 < server.billed == result.tokens <= 1500
+    assert (result.outcome, result.unconfirmed_tokens) == ("out_of_budget", 0)
+    assert result.refused == 1, "the SDK must not retry a refusal"
+
+
+@every_api
+def test_64_calls_at_once_stay_under_with_the_worst_tokenizer(either, server, api):
+    server.count, server.latency = byte_tokens, 0.01
+    server.answer = lambda body: "x" * 9000
+    door = either(budget=20_000)
+
+    def call(number):
+        with suppress(*REFUSED):
+            door.ask(api, f"{number} 你好 ﷺ " * 5, cap=500 if number % 2 else None)
+
+    with ThreadPoolExecutor(64) as pool:
+        list(pool.map(call, range(64)))
+    assert 15_000 < server.billed == door.guard.result.tokens <= 20_000
+
+
+@pytest.mark.parametrize(("budget", "together"), [(20_000, 4), (1_000_000, 64)])
+def test_64_uncapped_calls_all_finish_whole(either, server, budget, together):
+    door, crowd = either(budget=budget), threading.Barrier(together, timeout=30)
+    server.before = lambda seen: (
+        None if seen not in server.seen[:together] or crowd.wait() else None
+    )
+    with ThreadPoolExecutor(64) as pool:
+        replies = list(pool.map(lambda n: door.create("chat", f"Task {n}"), range(64)))
+    assert {reply.choices[0].finish_reason for reply in replies} == {"stop"}
+    assert min(seen.cap for seen in server.seen) >= 1024
+
+
+def test_async_clients_share_the_budget(server):
+    async def main(guard):
+        first = guard.wrap(openai.AsyncOpenAI(base_url=server.url, api_key="k"))
+        second = guard.wrap(anthropic.AsyncAnthropic(base_url=server.origin, api_key="k"))
+
+        async def call(n):
+            asked = {"model": "m", "messages": [user(prose(n))], "max_tokens": 300}
+            if n % 2:
+                async with first.chat.completions.stream(**asked) as stream:
+                    return await stream.get_final_completion()
+            async with second.messages.stream(**asked) as stream:
+                return await stream.get_final_message()
+
+        return await asyncio.gather(*map(call, range(64)), return_exceptions=True)
+
+    with Guard(budget=5000) as guard:
+        outcomes = asyncio.run(main(guard))
+    assert {each.status_code for each in outcomes if isinstance(each, Exception)} == {402}
+    assert 4500 < server.billed == guard.result.tokens <= 5000
+
+
+@pytest.mark.parametrize(("prompt", "reply"), [(2, 2), (30, 30), (600, 5), (5, 300)])
+def test_nine_tenths_of_a_budget_of_50_calls_is_usable(wrapped, server, prompt, reply):
+    server.answer = lambda body: prose("same", reply)
+    wrapped().ask("chat", prose(0, prompt))
+    budget = 50 * server.billed
+    server.seen.clear()
+    door = wrapped(budget=budget)
+    until_refused(lambda n: door.ask("chat", prose(n, prompt)))
+    assert 0.9 * budget <= server.billed <= budget
+
+
+@every_api
+def test_nine_tenths_is_usable_by_a_growing_history_with_tools(wrapped, server, api):
+    door, history = wrapped(budget=250_000), []
+    tools = [{"type": "function", "name": "f"}] if api != "messages" else [{"name": "f"}]
+
+    def call(number):
+        history.append(user(prose(f"q{number}")))
+        history.append({"role": "assistant", "content": door.ask(api, history, tools=tools)})
+
+    until_refused(call)
+    assert len(server.seen) >= 45
+    assert 225_000 <= server.billed <= 250_000
+
+
+@every_api
+def test_a_stream_that_is_dropped_stays_charged_at_its_reservation(either, server, api):
+    door, dropped = either(budget=3000), threading.Event()
+    server.between = lambda number: number == 3 and dropped.wait(30)
+
+    def call(number):
+        with door.create(api, "Go on.", cap=400, stream=True) as stream:
+            next(iter(stream))
+
+    until_refused(call)
+    dropped.set()
+    result = door.guard.result
+    assert server.billed <= result.tokens == result.unconfirmed_tokens <= 3000
+
+
+def test_leaving_at_the_finish_reason_is_charged_exactly(wrapped, server):
+    door = wrapped(budget=9000)
+    with door.create("chat", "Hi", stream=True) as stream:
+        next(chunk for chunk in stream if chunk.choices[0].finish_reason)
+    assert door.guard.result.tokens == server.billed
+
+
+def test_a_thread_does_not_wait_for_its_own_unread_stream(wrapped, server):
+    door = wrapped(budget=6000)
+    unread = door.create("chat", "First", stream=True)
+    assert door.ask("chat", "Second")
+    del unread
+    gc.collect()
+    assert server.billed < door.guard.result.tokens <= 6000
+
+
+def test_each_retry_of_the_sdk_is_counted(either, server):
+    statuses = [500, 429]
+    hurry = {"retry-after-ms": 1}
+    server.before = lambda seen: Response({}, statuses.pop(0), hurry) if statuses else None
+    door = either(budget=9000)
+    door.ask("chat", "Hi", cap=100)
+    result = door.guard.result
+    assert result.calls == 3
+    assert 100 < result.unconfirmed_tokens < 200, "a 500 may have been billed, and a 429 was not"
+    assert result.tokens == server.billed + result.unconfirmed_tokens
+
+
+def test_a_reply_without_usage_is_charged_in_full(wrapped, server):
+    server.reports_usage = False
+    door = wrapped(budget=1000)
+    until_refused(lambda n: door.ask("chat", "Hi", cap=200))
+    assert server.billed < door.guard.result.unconfirmed_tokens <= 1000
+
+
+def test_every_choice_is_reserved(wrapped, server):
+    server.answer = lambda body: "word " * 5000
+    wrapped(budget=1000).ask("chat", "Hi", n=8)
+    assert 900 < server.billed <= 1000
+
+
+def test_a_cost_limit_holds(either, server):
+    door = either(max_cost=0.01, prices={"test-model": (10, 30)})
+    until_refused(lambda n: door.ask("chat", prose(n)))
+    cost = sum(10 * seen.input + 30 * seen.output for seen in server.seen) / 1e6
+    assert 0.005 < cost == pytest.approx(door.guard.result.cost)
+    assert cost <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("more", "advice"),
+    [({}, "needs a price"), ({"model": "gpt-4o", "service_tier": "priority"}, "priority tier")],
+)
+def test_a_cost_limit_refuses_what_has_no_price(wrapped, server, more, advice):
+    with pytest.raises(openai.BadRequestError, match=advice):
+        wrapped(max_cost=1).ask("chat", "Hi", **more)
+    assert not server.seen
+
+
+def test_server_side_history_is_bounded_by_its_own_bill(wrapped, server):
+    door, ids = wrapped(budget=4000), [openai.omit]
+    until_refused(
+        lambda n: ids.append(door.create("responses", "More", previous_response_id=ids[-1]).id)
+    )
+    assert len(ids) > 5
+    assert server.billed <= 4000
+
+
+def test_embeddings_are_counted_and_free_endpoints_pass(either, server):
+    door = either(budget=500)
+    until_refused(lambda n: door.openai.embeddings.create(model="e", input=[prose(n, 9), "b"]))
+    assert 0 < server.billed == door.guard.result.tokens <= 500
+    assert server.seen[0].cap is None
+    door.openai.models.list()
+    door.openai.files.create(file=b"x" * 900, purpose="user_data")
+    counted = door.anthropic.messages.count_tokens(model="m", messages=[user(prose(0, 900))])
+    assert counted.input_tokens == 7

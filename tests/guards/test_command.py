@@ -1,0 +1,163 @@
+"""`leeboard guard` round a real child process, and a `Guard` in a program of its own."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import leeboard
+from leeboard.guards.privacy import Privacy
+from tests.support.guard_server import GuardServer
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+GUARD = [sys.executable, "-m", "leeboard", "guard"]
+ASK = """
+import json, os, sys, time, urllib.request as web
+def ask():
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": "Hi"}]}).encode()
+    try:
+        return web.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).status
+    except web.HTTPError as error:
+        return error.code
+"""
+COUNT_SIGNALS = """
+import signal, sys, time
+got = []
+signal.signal(signal.SIGINT, lambda *_: got.append(1))
+print("ready", sys.stdin.isatty(), sys.stdout.isatty(), flush=True)
+while not got:
+    time.sleep(0.01)
+time.sleep(0.5)
+sys.exit(40 + len(got))
+"""
+
+
+@pytest.fixture(autouse=True)
+def upstream(store, server, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+
+
+def python(code):
+    return [sys.executable, "-S", "-c", code]
+
+
+def test_input_output_and_status_are_the_programs_own(cli):
+    code = "import sys; print(input(), sys.argv[1:]); sys.exit(7)"
+    done = cli("guard", "--budget", 99, *python(code), "--json", "--", "x", stdin="hello\n")
+    assert (done.returncode, done.stdout) == (7, "hello ['--json', '--', 'x']\n")
+    assert "No call came through the guard" in done.stderr
+
+
+def test_processes_share_one_budget_and_json_stands_alone(cli, server):
+    worker = python(ASK + "while ask() == 200: pass")
+    code = f"import subprocess as s; print('hi'); [p.wait() for p in [s.Popen({worker!r}) for _ in 'abc']]"
+    done = cli("guard", "--budget", 2000, "--json", "--", *python(code))
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["outcome"], result["exit_status"]) == (1, "out_of_budget", 0)
+    assert 1800 < result["tokens"] == server.billed <= 2000
+    assert leeboard.show(result["run"]).to_json() == result
+    assert "hi\n" in done.stderr
+
+
+def test_a_program_that_will_not_take_no_for_an_answer_is_ended():
+    result = leeboard.guard(python(ASK + "while True: ask(); time.sleep(.01)"), budget=300, grace=0)
+    assert result.outcome == "out_of_budget"
+    assert result.exit_status != 0
+    assert "kept asking" in result.notes[-1]
+
+
+def test_a_proxy_variable_does_not_swallow_loopback(monkeypatch, server):
+    with GuardServer() as corporate:
+        for name in ("http_proxy", "HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, corporate.origin)
+        result = leeboard.guard(python(ASK + "assert ask() == 200"), budget=900)
+        assert not corporate.seen
+    assert (result.outcome, result.tokens) == ("finished", server.billed)
+
+
+@posix
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_reaches_the_program_and_ends_the_guard_as_it_ends_the_program(number):
+    code = "import time; print(flush=True); time.sleep(60)"
+    with subprocess.Popen([*GUARD, *python(code)], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        assert process.wait(30) == -number
+    assert leeboard.runs()[0].outcome == "failed"
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_the_program_has_the_terminal_and_gets_ctrl_c_once():
+    import pty
+
+    pid, terminal = pty.fork()
+    if not pid:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.execv(sys.executable, [*GUARD, *python(COUNT_SIGNALS)])
+    shown = b""
+    while b"\n" not in shown:
+        shown += os.read(terminal, 100)
+    os.write(terminal, b"\x03")
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 41
+    assert b"ready True True" in shown
+    os.close(terminal)
+
+
+def test_cancelling_the_async_twin_ends_the_program():
+    waiting = leeboard.guard_async(python("import time; time.sleep(60)"), budget=9)
+    with pytest.raises(TimeoutError):
+        asyncio.run(asyncio.wait_for(waiting, 0.3))
+    assert leeboard.runs()[0].outcome == "failed"
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "advice"),
+    [
+        (["no-such-program --key abc"], {}, "no program 'no-such-program'"),
+        ("python team.py", {}, "apart"),
+        (python(""), {"budget": 0}, "above 0"),
+        (python(""), {"on_loop": "halt"}, "warn, nudge or stop"),
+    ],
+)
+def test_bad_input_starts_no_run(command, options, advice):
+    with pytest.raises(leeboard.LeeboardError, match=advice):
+        leeboard.guard(command, **options)
+    assert not leeboard.runs()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--api-key", "hunter2"],
+        ["--token=hunter2"],
+        ["env", "MY_SECRET=hunter2"],
+        ["sh", "-c", "OPENAI_API_KEY=hunter2 python x.py"],
+        ["sh", "-c", "python x.py --api-key hunter2"],
+        ["-c", "OpenAI(api_key='hunter2')"],
+        ["--url", "https://me:hunter2@localhost/v1"],
+        ["sk-hunter2hunter2"],
+        ["-H", "Authorization: Bearer hunter2hunter2"],
+    ],
+)
+def test_a_key_on_the_command_line_is_not_journaled(words):
+    shown = " ".join(Privacy(store_text=True).command(["run", "--max-tokens", "50", *words]))
+    assert "hunter2" not in shown
+    assert shown.startswith("run --max-tokens 50")
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("", "finished"), ("1 / 0", "failed")])
+def test_a_guard_that_is_never_closed_ends_with_its_program(server, ending, outcome):
+    code = (
+        "import leeboard, openai\n"
+        "client = leeboard.Guard(budget=900).wrap(openai.OpenAI())\n"
+        f"client.post('/responses', body=dict(model='m', input='Hi'), cast_to=str)\n{ending}"
+    )
+    subprocess.run([sys.executable, "-c", code], capture_output=True, check=False)
+    [run] = leeboard.runs()
+    assert (run.outcome, run.tokens) == (outcome, server.billed)
