@@ -72,7 +72,7 @@ def fit_efficiency(rounds: Iterable[tuple[str, float, float]]) -> dict[str, floa
         if promise > 1e-6
     }
     # An untried graph is given half the doubt that the tried ones have earned.
-    untried = math.sqrt(float(np.mean(list(fitted.values())))) if fitted else 1.0
+    untried = (1 + float(np.mean(list(fitted.values())))) / 2 if fitted else 1.0
     return dict.fromkeys(("complete", "ring", "reseated"), untried) | fitted
 
 

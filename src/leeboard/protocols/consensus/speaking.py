@@ -81,7 +81,7 @@ class Speaker:
             own=own and self._line(own, reasons),
             heard=[(peer, self._line(views[peer], reasons)) for peer in hears],
             advice=advice and advice.text,
-            wording=isinstance(self._answers, Texts),
+            kind=self._spec.answer,
             fault=fault,
         )
         scene = None
