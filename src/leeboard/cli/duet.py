@@ -34,6 +34,9 @@ def command(
             help="On collapse: penalty (default), temperature, seed, topic, swap, rewind or none.",
         ),
     ] = None,
+    early: Annotated[
+        bool, Option("--early", help="Intervene at one repetitive turn, before any finding.")
+    ] = False,
     strength: Annotated[
         float | None, Option(help="How far each firing raises the temperature or the penalty.")
     ] = None,
@@ -79,6 +82,7 @@ def command(
             mode=mode or "auto",
             turns=turns,
             intervene=DEFAULT if intervene is None else intervene,
+            early=early,
             strength=strength,
             topics=topics,
             spare=spare,

@@ -1,16 +1,15 @@
-"""Six ways out of a collapse, and when to try one."""
+"""Six ways out of a collapse."""
 
+from bisect import bisect_left
 from collections.abc import Callable
-from itertools import takewhile
 from typing import Any, TypeAlias
 
 from leeboard.protocols.duet.conversation import Conversation
 from leeboard.protocols.duet.result import Intervention
 from leeboard.protocols.duet.spec import DuetSpec
+from leeboard.protocols.duet.trigger import is_due
 
 DEFAULT = "penalty"
-PATIENCE = 2
-"""Turns for which an intervention is left to work before the next: one for each speaker."""
 STEPS = {"temperature": 0.3, "penalty": 0.05}
 """How far each firing raises its setting."""
 USUAL_TEMPERATURE = {"local": 0.7, "ollama": 0.8}
@@ -23,9 +22,7 @@ _Effect: TypeAlias = dict[str, Any]
 
 def decide(talk: Conversation, spec: DuetSpec) -> Intervention | None:
     """What to do before the next turn."""
-    if spec.intervene == "none" or not talk.monitor.stuck:
-        return None
-    if talk.interventions and talk.next_turn - talk.interventions[-1].turn < PATIENCE:
+    if spec.intervene == "none" or not is_due(talk, early=spec.early):
         return None
     effect = INTERVENTIONS[spec.intervene](talk, spec)
     if not effect:
@@ -69,10 +66,10 @@ def _swap(talk: Conversation, spec: DuetSpec) -> _Effect:
 
 
 def _rewind(talk: Conversation, spec: DuetSpec) -> _Effect:
+    onset = talk.monitor.findings[-1].onset if talk.monitor.stuck else talk.next_turn - 1
+    kept = [number for number, _ in talk.thread[1:]]
     # The turn before the onset led into the collapse, so it goes too.
-    first = max(talk.monitor.findings[-1].onset - 1, 1)
-    latest_first = (number for number, _ in reversed(talk.thread))
-    dropped = sorted(takewhile(lambda number: number >= first, latest_first))
+    dropped = kept[max(bisect_left(kept, onset) - 1, 0) :]
     due, other = talk.speakers
     return {
         "dropped": dropped,

@@ -1,11 +1,10 @@
 """The experiment: each model in turn continues the other's last output."""
 
 from collections.abc import Sequence
-from functools import cache
 from statistics import median_low
-from typing import TYPE_CHECKING
 
 from leeboard.errors import LeeboardError
+from leeboard.models.callables import call_function
 from leeboard.monitor.turns import Embedder, Turn
 from leeboard.protocols.duet.conversation import Conversation
 from leeboard.protocols.duet.interventions import decide
@@ -15,17 +14,14 @@ from leeboard.protocols.duet.voices import Voice, open_voices, speak
 from leeboard.runtime.runtime import Runtime, together
 from leeboard.runtime.transcript import turn_json
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
 STANDING_GROWTH = 1.25
 """A standing holds every transcript, so one is journaled only when they have grown this much."""
 
 
 async def play(runtime: Runtime, spec: DuetSpec) -> DuetResult:
     """All seeds at once, so that a local model batches their calls."""
-    stage = _Stage(runtime, spec, await open_voices(runtime, spec))
+    voices = await open_voices(runtime, spec)
+    stage = _Stage(runtime, spec, voices, await _embedder(runtime) if spec.embeddings else None)
     try:
         halts = await together(stage.converse(talk) for talk in stage.talks)
     except BaseException:
@@ -38,9 +34,10 @@ async def play(runtime: Runtime, spec: DuetSpec) -> DuetResult:
 
 
 class _Stage:
-    def __init__(self, runtime: Runtime, spec: DuetSpec, voices: Sequence[Voice]) -> None:
+    def __init__(
+        self, runtime: Runtime, spec: DuetSpec, voices: Sequence[Voice], embedder: Embedder | None
+    ) -> None:
         self._runtime, self._spec, self._voices = runtime, spec, voices
-        embedder = _embed if spec.embeddings else None
         self.talks = [
             Conversation(str(place) if len(spec.seeds) > 1 else "", seed, spec, embedder)
             for place, seed in enumerate(spec.seeds, 1)
@@ -107,37 +104,30 @@ class _Stage:
 
 
 def _reason(result: DuetResult) -> str:
-    onsets = {each.conversation: each.onset for each in reversed(result.findings)}
-    if not onsets:
-        return f"The monitor found nothing in {_count(result.turns, 'turn')}."
-    onset = median_low(onsets.values())
-    if len(result.duets) == 1:
-        found = f"The duet got stuck at turn {onset} of {result.turns}"
-    else:
-        found = f"{len(onsets)} of {len(result.duets)} duets got stuck, at a median of turn {onset}"
+    found = _found(result)
     if not result.interventions:
         return f"{found}."
-    fired = _count(len(result.interventions), "time")
-    return f"{found}; the {result.intervene} intervention fired {fired}."
+    fired = len(result.interventions)
+    times = "once" if fired == 1 else f"{fired:,} times"
+    return f"{found}; the {result.intervene} intervention fired {times}."
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _found(result: DuetResult) -> str:
+    onsets = {each.conversation: each.onset for each in reversed(result.findings)}
+    if not onsets:
+        return f"The monitor found no collapse in {result.turns:,} turn{'s' * (result.turns > 1)}"
+    onset = median_low(onsets.values())
+    if len(result.duets) == 1:
+        return f"The duet got stuck at turn {onset} of {result.turns}"
+    return f"{len(onsets)} of {len(result.duets)} duets got stuck, at a median of turn {onset}"
 
 
-def _embed(texts: Sequence[str]) -> "NDArray[np.float32]":
-    embedder = _embedder()
-    if isinstance(embedder, str):
-        raise LeeboardError(embedder)
-    return embedder(texts)
-
-
-@cache
-def _embedder() -> Embedder | str:
-    """The model, or why it cannot be had: a failed download is not tried for every seed."""
+async def _embedder(runtime: Runtime) -> Embedder | None:
     from leeboard.models.embedding import load_embedder
 
     try:
-        return load_embedder()
+        embedder: Embedder = await call_function(load_embedder)
     except LeeboardError as error:
-        return str(error)
+        runtime.note(f"The monitor compared by words alone. {error}")
+        return None
+    return embedder

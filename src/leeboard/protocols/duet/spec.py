@@ -17,6 +17,7 @@ class DuetSpec(BaseModel):
     """For each model. None is to be detected."""
     turns: int
     intervene: str
+    early: bool = False
     strength: float | None = None
     topics: tuple[str, ...] = ()
     memory: int = 1
