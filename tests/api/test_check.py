@@ -54,14 +54,15 @@ def test_a_folder_is_searched_and_a_bad_file_costs_only_itself(tmp_path):
     files = {
         "a.jsonl": jsonl(HEALTHY),
         "bad.jsonl": jsonl(HEALTHY[:1]) + "{oops}\n" + jsonl(HEALTHY),
-        "deep/b.JSON": json.dumps(looping()),
+        "deep/b.trace": json.dumps(looping()),
+        "run.py": "x: int = 1\ny: int = 2\n",
         "config.json": '{"model": "x"}',
-        **dict.fromkeys(["README.md", "LICENSE", "run.py", ".a.jsonl", ".git/c"], jsonl(HEALTHY)),
+        **dict.fromkeys(["README.md", "LICENSE", ".a.jsonl", ".git/c"], jsonl(HEALTHY)),
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     result = words_only(tmp_path, tmp_path / "a.jsonl")
-    sources = [str(tmp_path / name) for name in ("a.jsonl", "deep/b.JSON")]
+    sources = [str(tmp_path / name) for name in ("a.jsonl", "deep/b.trace")]
     assert [conversation.source for conversation in result.conversations] == sources
     assert result.passed_over == (str(tmp_path / "config.json"),)
     (error,) = result.errors
@@ -162,9 +163,9 @@ def test_a_stored_run_is_found_by_its_id_or_its_store(tmp_path):
     path = tmp_path / "runs.db"
     with Store(path) as store:
         run = store.new_id()
-        store.create(run, "duet", "a title", {})
+        store.add_run(run, "duet", "a title", {}, {})
         for message in looping():
-            store.append(run, "turn", turn_json(Turn(message["speaker"], message["text"])))
+            store.append(run, "turn", "", turn_json(Turn(message["speaker"], message["text"])))
     for result in (words_only(run[:6], store=path), words_only(path)):
         (conversation,) = result.conversations
         assert (conversation.title, conversation.turns) == (run, 19)

@@ -261,6 +261,11 @@ BILLED = {
     "inspect deflate": eval_archive(zipfile.ZIP_DEFLATED),
     "inspect zstandard": eval_archive(zipfile.ZIP_ZSTANDARD),
     "openinference": otlp(open_inference),
+    "phoenix rows": jsonl(
+        {"name": "chat", "context.trace_id": "t", "context.span_id": n, "start_time": n}
+        | flattened(open_inference(n), "attributes")
+        for n in CALLS
+    ),
     "gen_ai": otlp(gen_ai),
     "gen_ai numbered": otlp(numbered_gen_ai),
     "gen_ai events": console_spans_with_events(),

@@ -157,7 +157,14 @@ def test_records_that_are_not_messages_are_noted(tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    ["", "Just some prose.\nNothing more.\n", {"lr": 0.1}, "a,b\nx,y\n", "INFO: up\nINFO: up\n"],
+    [
+        "",
+        "Just some prose.\nNothing more.\n",
+        {"lr": 0.1},
+        "a,b\nx,y\n",
+        "policy,correct,tokens\nvote,1,90\nauto,0,70\n",
+        "INFO: up\nINFO: up\n",
+    ],
 )
 def test_other_files_are_not_taken_for_logs(tmp_path, content):
     with pytest.raises(NoConversationError):

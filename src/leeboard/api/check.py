@@ -18,7 +18,7 @@ from leeboard.errors import LeeboardError
 from leeboard.files.text import MIB, PathLike
 from leeboard.monitor.turns import Finding
 from leeboard.runtime.store import StorePath
-from leeboard.transcripts import NoConversationError, conversations_in
+from leeboard.transcripts import conversations_in
 
 IN_MEMORY = "<memory>"
 
@@ -152,8 +152,7 @@ def _check_source(
         for conversation in read_source(source, store):
             yield check_conversation(conversation, truth=truth, embeddings=embeddings)
     except LeeboardError as error:
-        harmless = source.optional and isinstance(error, NoConversationError)
-        yield Unread(source.name, str(error), is_error=not harmless)
+        yield Unread(source.name, str(error), is_error=not source.is_no_log(error))
 
 
 def _cost(source: Source) -> int:

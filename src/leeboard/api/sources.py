@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leeboard.errors import LeeboardError
-from leeboard.files.text import PathLike
+from leeboard.files.text import NotTextError, PathLike
 from leeboard.runtime.store import Store, StorePath
 from leeboard.runtime.transcript import run_conversations, run_turns
 from leeboard.transcripts import Conversation, NoConversationError, read_conversations, read_stream
@@ -17,11 +17,12 @@ STDIN = "-"
 
 _SQLITE = b"SQLite format 3\0"
 _RUN_ID = re.compile(r"[0-9a-fA-F]{3,10}")
-_LOG_SUFFIXES = {".jsonl", ".ndjson", ".eval"}
-_MAYBE_SUFFIXES = {"", ".json", ".csv", ".tsv", ".txt", ".log", ".md", ".out", ".traj", ".db"}
+_LOG_SUFFIXES = {".json", ".jsonl", ".ndjson", ".eval", ".csv", ".tsv"}
+_MAYBE_SUFFIXES = {"", ".txt", ".log", ".md", ".out", ".db", ".sqlite"}
+_JSON_START = re.compile(rb'[\s\[]*\{\s*"')
 _NOT_LOGS = re.compile(
     r"(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|requirements)"
-    r"(?:[-_.][\w.-]*)?(?<!json)(?<!jsonl)(?<!csv)|thumbs\.db|~\$.*",
+    r"(?:-mit|-apache)?(?:\.md|\.txt)?|thumbs\.db|~\$.*",
     re.IGNORECASE,
 )
 _NOT_LOG_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
@@ -31,8 +32,12 @@ _NOT_LOG_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
 class Source:
     name: str
     size: int = 0
-    optional: bool = False
-    """It was only found in a folder, and its name does not promise a log."""
+    in_folder: bool = False
+
+    def is_no_log(self, error: LeeboardError) -> bool:
+        """Whether the error shows only that a folder has other files beside its logs."""
+        binary = isinstance(error, NotTextError) and _suffix(self.name) not in _LOG_SUFFIXES
+        return self.in_folder and (binary or isinstance(error, NoConversationError))
 
 
 def resolve(target: PathLike, *, store: StorePath = None) -> Iterator[Conversation]:
@@ -43,8 +48,8 @@ def resolve(target: PathLike, *, store: StorePath = None) -> Iterator[Conversati
             for conversation in read_source(source, store):
                 found = True
                 yield conversation
-        except NoConversationError:
-            if not source.optional:
+        except LeeboardError as error:
+            if not source.is_no_log(error):
                 raise
     if not found:
         raise NoConversationError(f"{target} holds no conversation.")
@@ -68,11 +73,11 @@ def read_source(source: Source, store: StorePath = None) -> Iterator[Conversatio
         return read_stream(sys.stdin.buffer, STDIN)
     if os.path.isdir(name):  # noqa: PTH112 (it never raises, whatever the name)
         raise LeeboardError(
-            f"No log was found in {name}. Name a file itself if its suffix is unusual."
+            f"No log was found in {name}. Name a file itself to see why it is not one."
         )
     if not os.path.lexists(name) and _RUN_ID.fullmatch(name):
         return _stored(store, name, name)
-    if _is_database(name):
+    if _start(name).startswith(_SQLITE):
         return _stored(name, name, None)
     return read_conversations(name)
 
@@ -95,15 +100,20 @@ def _stored(path: StorePath, source: str, wanted: str | None) -> Iterator[Conver
         raise NoConversationError(f"{source} has no recorded turns.")
 
 
-def _is_database(name: str) -> bool:
+def _start(path: PathLike) -> bytes:
     try:
         # A pipe cannot be read twice.
-        if not Path(name).is_file():
-            return False
-        with Path(name).open("rb") as file:
-            return file.read(len(_SQLITE)) == _SQLITE
+        if not Path(path).is_file():
+            return b""
+        with Path(path).open("rb") as file:
+            return file.read(64)
     except (OSError, ValueError):
-        return False
+        return b""
+
+
+def _suffix(name: str) -> str:
+    """Rotated logs end in a number, and may be gzipped."""
+    return Path(re.sub(r"(\.\d+)?(\.gz)?$", "", name.lower())).suffix
 
 
 def _in_folder(folder: str) -> Iterator[Source]:
@@ -111,13 +121,11 @@ def _in_folder(folder: str) -> Iterator[Source]:
     for parent, folders, files in os.walk(folder, onerror=unreadable.append):
         folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOT_LOG_FOLDERS)
         for name in sorted(files):
-            # Rotated logs end in a number.
-            suffix = Path(re.sub(r"(\.\d+)?(\.gz)?$", "", name.lower())).suffix
             path = Path(parent, name)
-            is_log = suffix in _LOG_SUFFIXES
-            wanted = is_log or (suffix in _MAYBE_SUFFIXES and not _NOT_LOGS.fullmatch(name))
-            if wanted and name[0] != "." and os.path.isfile(path):  # noqa: PTH113
-                yield Source(str(path), _size(path), optional=not is_log)
+            if name[0] == "." or _NOT_LOGS.fullmatch(name) or not os.path.isfile(path):  # noqa: PTH113
+                continue
+            if _suffix(name) in _LOG_SUFFIXES | _MAYBE_SUFFIXES or _JSON_START.match(_start(path)):
+                yield Source(str(path), _size(path), in_folder=True)
     yield from (Source(str(error.filename)) for error in unreadable)
 
 

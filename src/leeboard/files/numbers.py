@@ -12,6 +12,7 @@ DecimalMark: TypeAlias = Literal[".", ","]
 
 _LONGEST = 400
 _PLAIN = str.maketrans("\u2212\u2012\u2013\u2019", "---'", "$€£¥")
+_WHOLE = re.compile(r"-?[0-9]{1,18}")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|(?P<trailing>.+)-")
 _SHAPE = (
     r"[-+]?(?:(?:\d+|[1-9]\d?\d?(?P<gap>[{group} '_])(?:\d\d\d?(?P=gap))*\d\d\d)"
@@ -60,6 +61,8 @@ def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
 def _readings(text: str) -> dict[DecimalMark, float]:
     if len(text) > _LONGEST:
         return {}
+    if _WHOLE.fullmatch(text):
+        return {".": float(text), ",": float(text)}
     text = unicodedata.normalize("NFKC", text).translate(_PLAIN).strip()
     if signed := _SIGNED.fullmatch(text):
         text = "-" + (signed["bracketed"] or signed["trailing"])

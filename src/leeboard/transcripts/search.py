@@ -24,6 +24,8 @@ _HISTORIES = (
     *("history", "trajectory", "transcript", "turns", "dialogue", "message_thread", "contents"),
 )
 _EMBEDDED = frozenset((*_HISTORIES, "trace", "log", "chat", "messages_json"))
+# A record with only these keys is no more than a message, so the formats need not be tried.
+_PLAIN = frozenset(("speaker", "text", "role", "content", "name", "tokens"))
 _TITLES = ("title", "id", "instance_id", "task_id", "name")
 _TITLE_WIDTH = 60
 
@@ -79,7 +81,7 @@ def _search(value: Any, depth: int) -> list[Item] | None:
         return _in_list(value, depth)
     if not isinstance(value, dict):
         return [Said(value)] if isinstance(value, Turn) else None
-    for read in FORMATS:
+    for read in () if _PLAIN.issuperset(value) else FORMATS:
         if (items := read(value)) is not None:
             return list(items)
     if not _holds_a_history(value) and (turn := read_message(value)):
@@ -117,8 +119,9 @@ def _in_list(values: list[Any], depth: int) -> list[Item] | None:
 
 def _in_object(record: Json, depth: int) -> list[Item] | None:
     title = conversation_id(record) or label(first(record, *_TITLES))
-    for key in _HISTORIES:
-        items = _member(key, record[key], depth) if key in record else None
+    searched: dict[str, list[Item] | None] = {}
+    for key in filter(record.__contains__, _HISTORIES):
+        items = searched[key] = _member(key, record[key], depth)
         if items and len(items) == 1 and isinstance(chat := items[0], Chat):
             chat = chat._replace(name=_short(title) if title else chat.name)
             return _placed([chat], key) if chat.place else [chat]
@@ -127,7 +130,8 @@ def _in_object(record: Json, depth: int) -> list[Item] | None:
         # The members of a message that was cut short are not conversations.
         if isinstance(record, Partial) and key in ("content", "tool_calls", "parts"):
             continue
-        if (items := _member(key, value, depth)) is not None:
+        items = searched[key] if key in searched else _member(key, value, depth)
+        if items is not None:
             found = found or []
             found.extend(_placed(items, _short(key)))
     if not found:

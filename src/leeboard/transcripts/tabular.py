@@ -9,13 +9,14 @@ from leeboard.files.numbers import is_number, parse_number
 from leeboard.files.tables import Row, Table, find_column, name_key
 from leeboard.files.text import CutOffError
 from leeboard.transcripts.dialects.speaker import LOOSE_SPEAKERS, SPEAKERS, TEXTS
-from leeboard.transcripts.items import Item, Remark, Said
+from leeboard.transcripts.items import Item, NoConversationError, Remark, Said
 from leeboard.transcripts.messages import read_message
 from leeboard.transcripts.values import CONVERSATION_KEYS
 
 _SPEAKERS = (*SPEAKERS, *LOOSE_SPEAKERS)
 _ROUNDS = ("round", "step", "turn", "iteration", "iter", "time", "index", "epoch", "t")
 _BELIEFS = ("belief", "value", "estimate", "answer")
+_ASIDES = ("", "remarks", "note", "notes", "comment", "comments", "date", "timestamp")
 _EXTRAS = {
     "role": ("role",),
     "tokens": ("tokens", "total_tokens", "token_count"),
@@ -89,6 +90,12 @@ def read_beliefs(table: Table) -> list[list[float]]:
             'Call it "text", or use the columns round, agent and belief.'
         )
     columns = [column for column in range(len(table.rows[0].cells)) if _has_numbers(table, column)]
+    for column, name in enumerate(table.header if rounds is None else ()):
+        if column not in columns and name_key(name) not in _ASIDES:
+            raise NoConversationError(
+                f"{table.source} is not a belief series: its column {name!r} is not numbers. "
+                'Remove it, or add a column named "round".'
+            )
     values = [[table.number(row, column) for column in columns] for row in table.rows]
     kept = [
         index
