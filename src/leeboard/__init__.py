@@ -21,6 +21,7 @@ _HOMES = {
     "Monitor": "monitor.monitor",
     "PlacePlan": "api.plan_place",
     "Reply": "models.base",
+    "Report": "api.report",
     "Result": "runtime.results",
     "RunResult": "protocols.consensus.result",
     "ToolCall": "monitor.turns",
@@ -40,11 +41,13 @@ _HOMES = {
     "plan_place": "api.plan_place",
     "reply": "api.bridge",
     "reply_async": "api.bridge",
+    "report": "api.report",
     "resume": "api.runs",
     "resume_async": "api.runs",
     "run": "api.run",
     "run_async": "api.run",
     "runs": "api.runs",
+    "serve": "console.server",
     "show": "api.runs",
 }
 
@@ -62,6 +65,7 @@ __all__ = [
     "Monitor",
     "PlacePlan",
     "Reply",
+    "Report",
     "Result",
     "RunResult",
     "ToolCall",
@@ -81,11 +85,13 @@ __all__ = [
     "plan_place",
     "reply",
     "reply_async",
+    "report",
     "resume",
     "resume_async",
     "run",
     "run_async",
     "runs",
+    "serve",
     "show",
 ]
 
@@ -97,9 +103,11 @@ if TYPE_CHECKING:
     from leeboard.api.plan_budget import BudgetPlan, plan_budget
     from leeboard.api.plan_dose import DosePlan, plan_dose
     from leeboard.api.plan_place import PlacePlan, plan_place
+    from leeboard.api.report import Report, report
     from leeboard.api.run import run, run_async
     from leeboard.api.runs import resume, resume_async, runs, show
     from leeboard.api.teams import Agent, Verifier
+    from leeboard.console.server import serve
     from leeboard.errors import LeeboardError
     from leeboard.guards.result import GuardResult
     from leeboard.models.base import Reply, Usage

@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from leeboard.cli import audit, bridge, duet, guard, plan_budget, plan_dose, plan_place, run, runs
+from leeboard.cli import (
+    audit,
+    bridge,
+    duet,
+    guard,
+    plan_budget,
+    plan_dose,
+    plan_place,
+    report,
+    run,
+    runs,
+    serve,
+)
 from leeboard.cli.output import remark
 from leeboard.errors import LeeboardError
 
@@ -31,6 +43,8 @@ app.command("show")(runs.show)
 app.command("audit")(audit.command)
 app.command("inbox")(bridge.inbox)
 app.command("reply")(bridge.reply)
+app.command("report")(report.command)
+app.command("serve")(serve.command)
 app.add_typer(plan, name="plan")
 plan.command("budget")(plan_budget.command)
 plan.command("dose")(plan_dose.command)

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from leeboard.reports import style
 from leeboard.reports.page import Chart
@@ -43,7 +44,6 @@ def legend(panel: Axes) -> None:
     handles, labels = panel.get_legend_handles_labels()
     if not labels:
         return
-    # matplotlib takes a label that starts with "_" as hidden, so `name` puts a space before it.
     columns = max(1, min(len(labels), _LEGEND_LETTERS // (max(map(len, labels)) + 5)))
     panel.figure.legend(
         handles,
@@ -60,8 +60,21 @@ def legend(panel: Axes) -> None:
     )
 
 
+def heat_map(
+    panel: Axes, values: ArrayLike, label: str, top: float, edges: tuple[float, float, float, float]
+) -> None:
+    """A square of cells from 0 to `top`, with its scale beside it."""
+    image = panel.imshow(values, "cividis", vmin=0, vmax=top, extent=edges, interpolation="none")
+    panel.grid(visible=False)
+    panel.spines[:].set_visible(False)
+    scale = panel.figure.colorbar(image, ax=panel, shrink=0.7, aspect=24)
+    scale.set_label(label, color=style.INK, fontsize=9.5)
+    scale.ax.tick_params(color=style.GREY, labelcolor=style.INK, labelsize=9)
+    scale.ax.spines[:].set_visible(False)
+
+
 def name(text: str, width: int = 22) -> str:
-    """A user's words as a legend's label."""
+    """A user's words as a legend's label. matplotlib would hide one that starts with "_"."""
     return re.sub("^_", " _", style.label(text, width)) or "(unnamed)"
 
 

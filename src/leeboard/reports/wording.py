@@ -1,5 +1,7 @@
 """Numbers and names as a page words them."""
 
+from datetime import datetime
+
 
 def number(value: float, digits: int = 4) -> str:
     """With thousands marked, and no more decimals than `digits` significant figures need."""
@@ -23,3 +25,7 @@ def clip(text: str, width: int) -> str:
 def listed(names: list[str], most: int = 6) -> str:
     rest = f" and {len(names) - most:,} more" if names[most:] else ""
     return ", ".join(names[:most]) + rest
+
+
+def moment(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp).astimezone().strftime("%Y-%m-%d %H:%M %Z")

@@ -1,0 +1,203 @@
+"""One HTML file that explains a run, a log or a folder of logs."""
+
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from leeboard.api.checked import check_conversation
+from leeboard.api.runs import read_result
+from leeboard.api.sources import STDIN, Source, find_sources, read_source
+from leeboard.errors import LeeboardError
+from leeboard.files.text import PathLike
+from leeboard.monitor.turns import Embedder
+from leeboard.reports.charts import save_chart
+from leeboard.reports.collection import talks_page
+from leeboard.reports.dialogue import PAGE_BYTES
+from leeboard.reports.embedding import remembering_embedder
+from leeboard.reports.page import Page, charts_in
+from leeboard.reports.rendering import render
+from leeboard.reports.runs import run_page, side_by_side
+from leeboard.reports.subject import Subject
+from leeboard.reports.talks import Episode, Talk, read_talk
+from leeboard.reports.wording import listed
+from leeboard.runtime.store import Store, StoredRun, StorePath
+from leeboard.transcripts import Conversation, NoConversationError
+
+_RUN_ID = re.compile("[0-9a-fA-F]{1,10}")
+_FORMATS = ("svg", "png")
+_ERRORS_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    path: Path
+    verdict: str
+    """The sentence at the top of the page."""
+    figures: tuple[Path, ...] = ()
+    errors: tuple[str, ...] = ()
+    """What was wrong with each file that could not be read."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "out": str(self.path),
+            "verdict": self.verdict,
+            "figures": [str(path) for path in self.figures],
+            "errors": list(self.errors),
+        }
+
+
+def report(
+    *targets: PathLike,
+    out: PathLike,
+    figures: PathLike | None = None,
+    figure_format: str = "svg",
+    only: str | None = None,
+    truth: float | None = None,
+    embeddings: bool = True,
+    store: StorePath = None,
+) -> Report:
+    """Write a page that opens offline. A target is a run's id, a log, a folder, or `-` for stdin.
+
+    `figures` names a folder in which to save each figure too, as "svg" or "png". `only` keeps the
+    conversations whose names hold that text. `truth` and `embeddings` are as in `check`. A bad file
+    among good ones is listed in `errors`; if nothing can be read, `LeeboardError` is raised.
+    """
+    if not targets:
+        raise LeeboardError("Name a run, a log or a folder to report on.")
+    if figure_format.lower() not in _FORMATS:
+        raise LeeboardError(f"Figures are saved as svg or png, not as {figure_format}.")
+    path = Path(out).expanduser()
+    folder = None if figures is None else Path(figures).expanduser()
+    errors: list[str] = []
+    with Store(store) as opened:
+        runs, sources = _sort_out(targets, opened)
+        inputs = [opened.path, *(Path(source.name) for source in sources)]
+        _check_places(path, folder, inputs)
+        embedder = remembering_embedder if embeddings else None
+        room = PAGE_BYTES // (len(runs) + bool(sources))
+        pages = [
+            run_page(Subject(opened, run.title, read_result(opened, run), embedder, room))
+            for run in runs
+        ]
+        if sources:
+            names = [name for name in map(os.fspath, targets) if not _names_a_run(name)]
+            talks = _talks(sources, only, truth, embedder, store, errors)
+            if logs := talks_page(listed(names), talks, embedder, room=room):
+                pages.append(logs)
+            elif not errors:
+                missing = f"has {only!r} in its name" if only else f"was found in {listed(names)}"
+                errors.append(f"No conversation {missing}.")
+    if not pages:
+        raise LeeboardError("\n".join(errors[:_ERRORS_SHOWN]))
+    page = pages[0] if len(pages) == 1 else side_by_side(pages)
+    page = replace(page, notes=[*page.notes, *_unread(errors)])
+    _write(path, render(page))
+    saved = _save_figures(page, folder, figure_format.lower(), inputs) if folder else ()
+    return Report(path, page.verdict, tuple(saved), tuple(errors))
+
+
+def _names_a_run(name: str) -> bool:
+    return not os.path.lexists(name) and _RUN_ID.fullmatch(name) is not None
+
+
+def _sort_out(targets: Sequence[PathLike], store: Store) -> tuple[list[StoredRun], list[Source]]:
+    names = [os.fspath(target) for target in targets]
+    runs = []
+    for name in filter(_names_a_run, names):
+        try:
+            runs.append(store.find(name))
+        except LeeboardError as error:
+            raise LeeboardError(f"There is no file at {name}. {error}") from None
+    return list(dict.fromkeys(runs)), find_sources(n for n in names if not _names_a_run(n))
+
+
+def _check_places(path: Path, folder: Path | None, inputs: Sequence[Path]) -> None:
+    _spare(inputs, path)
+    if path.is_dir():
+        raise LeeboardError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise LeeboardError(f"A report's name must end in .html, which {path} does not.")
+    if not path.parent.is_dir():
+        raise LeeboardError(f"There is no folder {path.parent} to save {path.name} in. Make it.")
+    if folder and folder.exists() and not folder.is_dir():
+        raise LeeboardError(f"{folder} is a file. Name a folder for the figures.")
+
+
+def _spare(inputs: Sequence[Path], output: Path) -> None:
+    if output.exists() and any(os.path.exists(i) and output.samefile(i) for i in inputs):  # noqa: PTH110
+        raise LeeboardError(f"{output} is an input, and is never written over. Name another file.")
+
+
+def _talks(
+    sources: Sequence[Source],
+    only: str | None,
+    truth: float | None,
+    embedder: Embedder | None,
+    store: StorePath,
+    errors: list[str],
+) -> Iterator[Talk]:
+    for source in sources:
+        try:
+            for conversation in read_source(source, store):
+                origin = "standard input" if source.name == STDIN else conversation.source
+                name = f"{origin} · {conversation.title}" if conversation.title else origin
+                if only is None or only.casefold() in name.casefold():
+                    yield _talk(name, conversation, truth, embedder)
+        except LeeboardError as error:
+            if not (source.optional and isinstance(error, NoConversationError)):
+                errors.append(str(error))
+
+
+def _talk(name: str, log: Conversation, truth: float | None, embedder: Embedder | None) -> Talk:
+    if log.beliefs is None:
+        talk = read_talk(name, log.turns, embedder)
+        return replace(talk, notes=[*log.notes, *talk.notes])
+    checked = check_conversation(log, truth=truth)
+    notes = list(checked.notes)
+    if fit := checked.fit:
+        notes.append(
+            f"The moves fit a verifier {fit.delay} rounds late with a dose of {fit.dose:.3g}, "
+            f"where the ceiling is {fit.ceiling:.3g} (r² = {fit.r2:.2f})."
+        )
+    episodes = [Episode(f.kind, f.onset, f.detected) for f in checked.findings]
+    return Talk(name, (), checked.findings, episodes, notes, beliefs=log.beliefs)
+
+
+def _unread(errors: Sequence[str]) -> list[str]:
+    rest = (
+        [f"{len(errors) - _ERRORS_SHOWN:,} more could not be read."]
+        if errors[_ERRORS_SHOWN:]
+        else []
+    )
+    return [f"Not read: {error}" for error in errors[:_ERRORS_SHOWN]] + rest
+
+
+def _write(path: Path, html: str) -> None:
+    """Whole or not at all, so that a full disk does not cost the last report."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=".leeboard-", dir=path.parent) as folder:
+            draft = Path(folder, "report.html")
+            draft.write_bytes(html.encode())
+            draft.replace(path)
+    except OSError as error:
+        raise LeeboardError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _save_figures(page: Page, folder: Path, kind: str, inputs: Sequence[Path]) -> Iterator[Path]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise LeeboardError(f"The folder {folder} cannot be made: {error.strerror}.") from None
+    seen: Counter[str] = Counter()
+    for chart in charts_in(page):
+        seen[chart.name] += 1
+        again = f"_{seen[chart.name]}" if seen[chart.name] > 1 else ""
+        path = folder / f"{chart.name}{again}.{kind}"
+        _spare(inputs, path)
+        save_chart(chart, path)
+        yield path

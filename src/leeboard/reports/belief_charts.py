@@ -1,0 +1,153 @@
+"""Figures of what each agent believed, round by round."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from leeboard.protocols.consensus.records import Round, Verdict
+from leeboard.protocols.consensus.spec import RunSpec
+from leeboard.reports import style
+from leeboard.reports.charts import COLOURS, MARKERS, legend, name, new_chart
+from leeboard.reports.page import Chart
+
+MOST_NAMED = 8
+_MOST_LINES = 64
+_MOST_SCORES = 6
+_MOST_ANSWERS = 7
+_MOST_MARKED = 30
+
+
+def belief_charts(
+    spec: RunSpec, rounds: Sequence[Round], verdicts: Sequence[Verdict]
+) -> list[Chart]:
+    target = next((v.target for v in reversed(verdicts) if v.target is not None), None)
+    return list(_BY_ANSWER[spec.answer](spec, rounds, target))
+
+
+def colour_of(seat: int) -> str:
+    return (*COLOURS, style.GREY, style.INK)[seat]
+
+
+def agent_lines(
+    panel: Axes,
+    rounds: Sequence[int],
+    values: Mapping[str, Sequence[float]],
+    apart: Collection[str] = (),
+) -> None:
+    """A named line each for a small team; for a large one, the range, median and a sample."""
+    marked = len(rounds) <= _MOST_MARKED
+    if len(values) <= MOST_NAMED:
+        for seat, (agent, line) in enumerate(values.items()):
+            marker = MARKERS[seat] if marked else ""
+            look = {"color": colour_of(seat), "lw": 1.5, "ms": 5.5, "mec": "w", "mew": 0.5}
+            panel.plot(rounds, line, marker=marker, label=name(agent), **look)
+    else:
+        table = np.array(list(values.values()), float)
+        dot = "." if len(rounds) == 1 else ""
+        ends = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
+        panel.fill_between(rounds, *ends, color=style.SKY, alpha=0.15, linewidth=0)
+        sample = table[:: -(-len(table) // _MOST_LINES)]
+        lines = panel.plot(rounds, sample.T, color=style.SKY, lw=0.6, alpha=0.6, marker=dot)
+        lines[0].set_label(f"{len(table):,} agents")
+        for at, agent in enumerate([a for a in values if a in apart][:_MOST_LINES]):
+            label = "" if at else "dissent"
+            panel.plot(rounds, values[agent], "--", color=style.RED, lw=1, marker=dot, label=label)
+        middle = np.nanmedian(table, axis=0)
+        panel.plot(rounds, middle, color=style.BLUE, lw=2.2, marker="o" * marked, label="median")
+    panel.set_xlim(rounds[0] - 0.3, rounds[-1] + 0.3)
+
+
+def _team_chart(
+    spec: RunSpec, rounds: Sequence[Round], axis: str, value: Callable[[str, Any], float]
+) -> Axes:
+    _, panel = new_chart("round", axis)
+    seated = [seat.name for seat in spec.seats if any(seat.name in r.views for r in rounds)]
+    values = {
+        agent: [value(agent, r.views[agent].belief) if agent in r.views else np.nan for r in rounds]
+        for agent in seated
+    }
+    agent_lines(panel, [r.number for r in rounds], values, rounds[-1].dissent)
+    return panel
+
+
+def _finish(panel: Axes, stem: str, title: str, caption: str, target: float | None = None) -> Chart:
+    if target is not None:
+        panel.axhline(target, color=style.INK, lw=1, linestyle=":", label="verifier's value")
+    legend(panel)
+    figure = panel.get_figure(root=True)
+    assert figure is not None
+    return Chart(stem, title, caption, figure)
+
+
+def _numbers(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Chart]:
+    panel = _team_chart(spec, rounds, "belief", lambda _, belief: float(belief))
+    caption = "Each answers alone in round 1, then hears others. Lines that meet agree."
+    yield _finish(panel, "beliefs", "What each agent believed", caption, target)
+
+
+def _scores(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Chart]:
+    def chart(at: int, option: str) -> Chart:
+        panel = _team_chart(spec, rounds, "score", lambda _, belief: float(belief[option]))
+        title = f"Each agent's score for “{style.label(option, 40)}”"
+        caption = "Each answers alone in round 1, then hears others. Lines that meet agree."
+        if at == _MOST_SCORES < len(spec.options):
+            caption += f" The other {len(spec.options) - at} scores are under Final positions."
+        return _finish(panel, f"beliefs-{at}", title, caption, target and target[option])
+
+    for at, option in enumerate(spec.options[:_MOST_SCORES], 1):
+        yield chart(at, option)
+
+
+def _choices(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Chart]:
+    answer = rounds[-1].answer
+    panel = _team_chart(spec, rounds, "probability", lambda _, belief: float(belief[answer]))
+    panel.set_ylim(-0.04, 1.04)
+    title = f"Each agent's belief in “{style.label(answer, 40)}”"
+    yield _finish(panel, "beliefs", title, "The probability that it gave the team's last answer.")
+
+    means = {
+        option: [float(np.mean([v.belief[option] for v in r.views.values()])) for r in rounds]
+        for option in spec.options
+    }
+    leading = sorted(means, key=lambda option: -max(means[option]))[:MOST_NAMED]
+    _, panel = new_chart("round", "mean probability")
+    numbers = [r.number for r in rounds]
+    for option in (each for each in spec.options if each in leading):
+        # Colours stand for agents, so options are told apart by their labels.
+        chosen = option == answer
+        look = {"color": style.INK if chosen else style.GREY, "lw": 2 if chosen else 1.2}
+        marker = MARKERS[leading.index(option)]
+        panel.plot(numbers, means[option], marker=marker, ms=5, label=name(option), **look)
+    panel.set(ylim=(-0.04, 1.04), xlim=(0.7, numbers[-1] + 0.3))
+    caption = "The team's mean probability for each option. The strong line is its answer."
+    yield _finish(panel, "options", "How the options fared", caption)
+
+
+def _texts(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Chart]:
+    held = [rounds[-1].answer, *(v.belief for r in reversed(rounds) for v in r.views.values())]
+    wordings: dict[str, str] = {}
+    for text in held:
+        wordings.setdefault(_bare(text), text)
+    rows = list(wordings)[:_MOST_ANSWERS]
+    seats = {seat.name: at / len(spec.seats) for at, seat in enumerate(spec.seats)}
+
+    def row(agent: str, belief: str) -> float:
+        place = rows.index(_bare(belief)) if _bare(belief) in rows else len(rows)
+        return place + 0.5 * (seats[agent] - 0.4)  # Agents that agree would hide each other.
+
+    panel = _team_chart(spec, rounds, "", row)
+    labels = [style.label(wordings[each], 20) for each in rows]
+    labels += ["(other answers)"] * (len(wordings) > len(rows))
+    panel.set_yticks(range(len(labels)), labels)
+    panel.set_ylim(len(labels) - 0.5, -0.5)
+    caption = "A row for each wording, with the team's answer on top. Two rows may mean the same."
+    yield _finish(panel, "beliefs", "What each agent answered", caption)
+
+
+def _bare(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(".!。")
+
+
+_BY_ANSWER = {"number": _numbers, "scores": _scores, "choice": _choices, "text": _texts}

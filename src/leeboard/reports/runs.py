@@ -1,0 +1,65 @@
+"""The page of any stored run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from leeboard.reports import audit, consensus, exchanges
+from leeboard.reports.page import Badge, Fold, Link, Page, Section, Table
+from leeboard.reports.spending import spend_facts
+from leeboard.reports.subject import Subject
+from leeboard.reports.wording import listed, moment
+from leeboard.runtime.results import Result
+
+VIEWS: dict[str, Callable[[Subject], Page]] = {
+    "run": consensus.view,
+    "audit": audit.view,
+}
+"""Any other kind is shown by its conversations and its spend."""
+
+
+def run_page(subject: Subject) -> Page:
+    """Its kind's view, with what every run has: its id, date, spend and notes."""
+    result = subject.result
+    stored = subject.store.find(result.run)
+    page = VIEWS.get(stored.kind, exchanges.view)(subject)
+    origin = [f"leeboard {stored.kind}", stored.id, moment(stored.created), page.origin]
+    return replace(
+        page,
+        origin=" · ".join(filter(None, origin)),
+        facts=[*page.facts, *spend_facts(result)],
+        notes=list(dict.fromkeys([*result.notes, *page.notes, *_remarks(result)])),
+    )
+
+
+def side_by_side(pages: Sequence[Page]) -> Page:
+    """Several reports in one: a table of their verdicts, and each in full."""
+    rows: list[list[str | Badge | Link]] = [
+        [Link(page.title, f"#part-{at}"), page.badge, page.verdict] for at, page in enumerate(pages)
+    ]
+    folds = [Fold(f"part-{at}", page.title, [page], page.badge) for at, page in enumerate(pages)]
+    good = sum(page.badge.tone == "good" for page in pages)
+    return Page(
+        title=listed(list(dict.fromkeys(page.title for page in pages)), 2),
+        verdict=f"{good} of these {len(pages)} ended well.",
+        badge=Badge(f"{len(pages)} reports", "good" if good == len(pages) else "warn"),
+        sections=[
+            Section("", [Table(["Report", "Outcome", "Verdict"], rows)]),
+            Section("In full", folds),
+        ],
+    )
+
+
+def _remarks(result: Result) -> list[str]:
+    remarks = []
+    if result.unconfirmed_tokens and result.outcome != "running":
+        remarks.append(
+            f"{result.unconfirmed_tokens:,} of the tokens are the worst case of calls with no bill."
+        )
+    step = {
+        "waiting": f"inbox {result.run}",
+        "interrupted": f"resume {result.run}",
+        "failed": f"resume {result.run}",
+        "out_of_budget": f"resume {result.run} with a larger --budget or --max-cost",
+    }.get(result.outcome)
+    # A guarded program is started again, not resumed.
+    return [*remarks, f"To go on: leeboard {step}"] if step and result.kind != "guard" else remarks

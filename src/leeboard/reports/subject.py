@@ -1,0 +1,44 @@
+"""What a run's view is given."""
+
+from dataclasses import dataclass
+
+from leeboard.monitor.turns import Embedder
+from leeboard.reports.dialogue import PAGE_BYTES
+from leeboard.reports.page import Badge, Tone
+from leeboard.runtime.results import Result
+from leeboard.runtime.store import Store
+
+_TONES: dict[str, Tone] = {
+    "agreed": "good",
+    "converged": "good",
+    "finished": "good",
+    "running": "busy",
+    "failed": "bad",
+    "stopped": "bad",
+    "collapsed": "bad",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    store: Store
+    title: str
+    result: Result
+    embedder: Embedder | None = None
+    room: int = PAGE_BYTES
+    """For the text of its conversations."""
+
+    @property
+    def anchor(self) -> str:
+        """Starts its elements' ids, since a page may hold several runs."""
+        return f"r{self.result.run}"
+
+    @property
+    def badge(self) -> Badge:
+        badge = outcome_badge(self.result.outcome)
+        # An agreed answer may be one that its verifier rejects.
+        return Badge(badge.text, "warn") if badge.tone == "good" and not self.result.ok else badge
+
+
+def outcome_badge(outcome: str) -> Badge:
+    return Badge(outcome.replace("_", " "), _TONES.get(outcome, "warn"))

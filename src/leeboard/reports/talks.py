@@ -1,0 +1,89 @@
+"""A conversation read through the monitor, with what a page needs to show it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from leeboard.monitor.monitor import Monitor
+from leeboard.monitor.turns import Embedder, Finding, Turn
+
+LONGEST_TURN = 20_000
+"""Characters of one turn that a report keeps."""
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    speaker: str
+    text: str
+    """With its tool calls and their results."""
+    tokens: int
+    is_system: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """Turns `first` to `last` go round in circles."""
+
+    kind: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, slots=True)
+class Talk:
+    name: str
+    turns: Sequence[Said] = ()
+    findings: Sequence[Finding] = ()
+    episodes: Sequence[Episode] = ()
+    notes: Sequence[str] = ()
+    has_usage: bool = False
+    """The log states its tokens. Otherwise they are estimated from the text."""
+    asides: Mapping[int, str] = field(default_factory=dict)
+    """What happened just before a turn, such as an intervention."""
+    rewound: frozenset[int] = frozenset()
+    """Turns that the speakers no longer heard."""
+    beliefs: Sequence[Sequence[float]] | None = None
+    """A belief series has this, a row a round, in place of turns."""
+
+    @property
+    def length(self) -> int:
+        return len(self.turns if self.beliefs is None else self.beliefs)
+
+    @property
+    def main(self) -> Finding | None:
+        return max(self.findings, key=lambda finding: finding.wasted_tokens, default=None)
+
+    @property
+    def wasted(self) -> int:
+        return sum(finding.wasted_tokens for finding in self.findings)
+
+    @property
+    def marks(self) -> dict[int, str]:
+        """The kind of episode that each repeating turn is in."""
+        return {at: e.kind for e in self.episodes for at in range(e.first, e.last + 1)}
+
+
+def read_talk(name: str, turns: Iterable[Turn], embedder: Embedder | None) -> Talk:
+    monitor = Monitor(embedder)
+    kept: list[Said] = []
+    episodes: list[Episode] = []
+    has_usage = False
+    for index, turn in enumerate(turns):
+        text = _whole_text(turn)
+        tokens = len(text) // 4 + 1 if turn.tokens is None else turn.tokens
+        kept.append(Said(turn.speaker[:80], shorten(text), tokens, turn.role == "system"))
+        has_usage = has_usage or bool(turn.tokens)
+        if raised := monitor.feed(turn):
+            episodes.append(Episode(raised[-1].kind, raised[-1].onset, index))
+        elif monitor.stuck:
+            episodes[-1] = Episode(episodes[-1].kind, episodes[-1].first, index)
+    return Talk(name, kept, monitor.findings, episodes, monitor.notes, has_usage)
+
+
+def shorten(text: str, longest: int = LONGEST_TURN) -> str:
+    return text if len(text) <= longest else f"{text[:longest]} […]"
+
+
+def _whole_text(turn: Turn) -> str:
+    calls = [f"→ {call.name}({call.arguments})" for call in turn.tool_calls]
+    results = [f"← {'(failed) ' * each.failed}{each.output}" for each in turn.tool_results]
+    return "\n".join(filter(None, [turn.text.strip(), *calls, *results]))
