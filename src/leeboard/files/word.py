@@ -59,12 +59,18 @@ def write_word(text: str, original: bytes | None = None) -> bytes:
     for change, start, end, new_start, new_end in matcher.get_opcodes():
         if change == "equal":
             continue
-        following = blocks[end] if end < len(blocks) else None
-        for block, markdown in _paired(blocks[start:end], new[new_start:new_end]):
-            if block is None:
-                _add(document, markdown or "", following)
-            else:
-                _revise(block, markdown)
+        at = start
+        for place in range(new_start, new_end):
+            match = _revised_from(new[place], blocks[at:end], new_end - place)
+            if match is None:
+                _add(document, new[place], blocks[at] if at < len(blocks) else None)
+                continue
+            for deleted in blocks[at : at + match]:
+                _revise(deleted, None)
+            _revise(blocks[at + match], new[place])
+            at += match + 1
+        for deleted in blocks[at:end]:
+            _revise(deleted, None)
     document.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -124,17 +130,18 @@ def _text(element: Any) -> str:
     return "".join(text for _, text in _pieces(element))
 
 
-def _paired(blocks: list[_Block], new: list[str]) -> list[tuple[_Block | None, str | None]]:
-    """Each changed block with its revision. The least like any revision are the deleted ones."""
-    known = {word for markdown in new for word in markdown.split()}
-
-    def likeness(place: int) -> float:
-        own = blocks[place].markdown.split()
-        return sum(word in known for word in own) / len(own)
-
-    deleted = set(sorted(range(len(blocks)), key=likeness)[: max(0, len(blocks) - len(new))])
-    kept = [block for place, block in enumerate(blocks) if place not in deleted]
-    return [*((blocks[place], None) for place in deleted), *zip_longest(kept, new)]
+def _revised_from(markdown: str, blocks: list[_Block], revisions: int) -> int | None:
+    """Which of the next few changed blocks this is a revision of, if any."""
+    words = set(markdown.split())
+    likeness = {
+        place: len(words & set(block.markdown.split())) / len(words)
+        for place, block in enumerate(blocks[:8])
+        if markdown.startswith(block.mark)
+    }
+    best = max(likeness, key=likeness.__getitem__, default=None)
+    if best is not None and likeness[best] >= 0.5:
+        return best
+    return 0 if 0 in likeness and len(blocks) >= revisions else None
 
 
 def _revise(block: _Block, markdown: str | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +21,7 @@ def measure_contraction(steps: Sequence[float]) -> Contraction:
     path only, so this is an estimate and no proof.
     """
     weight = sum(step**2 for step in steps[:-1])
-    pairs = zip(steps, steps[1:], strict=False)
-    gamma = sum(before * after for before, after in pairs) / weight if weight else None
+    gamma = sum(before * after for before, after in pairwise(steps)) / weight if weight else None
     if steps and steps[-1] == 0:
         return Contraction(gamma, 0.0)
     if gamma is None or gamma >= 1:

@@ -78,7 +78,7 @@ def rule_question(rule: str) -> str:
 
 
 def _evidence(case: Case, place: int) -> Excerpt | None:
-    """The source passage that bears most on this one, or else an earlier passage that it restates."""
+    """The source passage that bears most on this one, or else an earlier one that it restates."""
     text = case.passages[place].text
     if excerpt := case.library.closest(text, RELATED):
         return excerpt

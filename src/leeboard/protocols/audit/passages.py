@@ -50,7 +50,7 @@ class Draft(BaseModel):
             vacated = None if passage.text else lead
             if passage.text:
                 pieces += [lead, passage.text]
-        return "".join(pieces) + self.tail
+        return "".join(pieces) + _structure(vacated or "") + self.tail
 
     @property
     def standing(self) -> list[Passage]:
@@ -122,13 +122,16 @@ def _closed_up(vacated: str, lead: str, before: Sequence[str]) -> str:
     """The lead of a passage that follows a deleted one, whose own lead was `vacated`."""
     if "\n" not in lead:
         return vacated
-    if not before:
-        return vacated.rpartition("\n")[0] + lead.lstrip("\n")
-    # All but the last line of a lead is structure, such as a code fence, and must stay.
-    structure = vacated.rpartition("\n")[0]
-    if structure.strip():
+    if structure := _structure(vacated):
         return structure + lead
+    if not before:
+        return lead.lstrip("\n")
     return "\n" * max(0, vacated.count("\n") - lead.count("\n")) + lead
+
+
+def _structure(lead: str) -> str:
+    """The whole lines in a lead, such as a code fence, which outlive its passage."""
+    return lead.rpartition("\n")[0].rstrip()
 
 
 def _blocks(text: str) -> Iterator[tuple[int, int, Kind]]:

@@ -1,0 +1,59 @@
+import docx
+import pytest
+
+import leeboard
+from leeboard.api.audit_team import AuditOptions, cast_roles
+from leeboard.models.registry import Functions
+from tests.support.auditors import CLEAN, FAULTY, RIGHT, WRONG, any_role, lay_out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_revising_in_place_keeps_the_encoding_and_line_ends(tmp_path, encoding):
+    def saved(text):
+        return f"{text}\nCafé.".replace("\n", "\r\n").encode(encoding)
+
+    draft, source = lay_out(tmp_path)
+    draft.write_bytes(saved(FAULTY))
+    assert leeboard.audit(draft, sources=source, model=any_role, out=draft).out == str(draft)
+    assert draft.read_bytes() == saved(CLEAN)
+
+
+def test_a_word_draft_comes_back_as_word(tmp_path):
+    document = docx.Document()
+    document.add_paragraph().add_run(WRONG).italic = True
+    document.save(draft := tmp_path / "draft.docx")
+    leeboard.audit(draft, sources=lay_out(tmp_path)[1], model=any_role, out=tmp_path / "new.docx")
+    [run] = docx.Document(tmp_path / "new.docx").paragraphs[0].runs
+    assert (run.text, run.italic) == (RIGHT, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"task": "Write it"}, "not both"),
+        ({"out": "missing/out.md"}, "folder that exists"),
+        ({"out": "out.pdf"}, "cannot be written"),
+        ({"out": "source.txt"}, "one of the sources"),
+        ({"model": ["human:a"] * 4}, "4 models for 3 roles"),
+        ({"model": "gpt"}, "names no provider"),
+        ({"max_passes": 0}, "max_passes"),
+        ({"least_ts": float("nan")}, "least_ts"),
+        ({"sources": "absent.txt"}, "no file at"),
+    ],
+)
+def test_bad_input_is_refused_before_a_run_starts(tmp_path, monkeypatch, options, advice):
+    monkeypatch.chdir(tmp_path)
+    draft, source = lay_out(tmp_path)
+    with pytest.raises(leeboard.LeeboardError, match=advice):
+        leeboard.audit(draft, **{"sources": source, "model": any_role} | options)
+    assert leeboard.runs() == []
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [("", "ddf"), ("a", "aaf"), ("ab", "abf"), ("abc", "abc")],
+)
+def test_models_fill_the_roles_in_order_around_a_team_file(given, expected):
+    options = AuditOptions(model="human:d", roles=[{"name": "Audit", "model": "human:f"}])
+    roles = cast_roles(options, [f"human:{letter}" for letter in given], Functions())
+    assert "".join(role.model[-1] for role in roles) == expected
