@@ -119,6 +119,7 @@ def _in_list(values: list[Any], depth: int) -> list[Item] | None:
 
 def _in_object(record: Json, depth: int) -> list[Item] | None:
     title = conversation_id(record) or label(first(record, *_TITLES))
+    title = f"id {title}" if title and title.isdecimal() else title
     searched: dict[str, list[Item] | None] = {}
     for key in filter(record.__contains__, _HISTORIES):
         items = searched[key] = _member(key, record[key], depth)
