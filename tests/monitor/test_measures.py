@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from leeboard.monitor import measures
+
+
+def embedder(texts):
+    return np.array([[1, 0] if "cat" in text else [0, 1] for text in texts], np.float32)
+
+
+def test_jaccard_compares_with_the_turn_before_and_with_the_seed():
+    distances = measures.jaccard(["a b c", "B c d", "b c d", "", ""])
+    np.testing.assert_allclose(distances.to_previous, [np.nan, 0.5, 0, 1, 0])
+    np.testing.assert_allclose(distances.to_seed, [0, 0.5, 0.5, 1, 1])
+
+
+def test_text_without_spaces_is_split_too():
+    assert measures.jaccard(["我喜欢猫", "我喜欢狗"]).to_previous[1] == pytest.approx(0.4)
+
+
+def test_bleu_is_the_geometric_mean_of_the_precisions():
+    distances = measures.bleu(["a b c d e", "a b c d x", "a b c d x", "p q"])
+    expected = 1 - (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** 0.25
+    np.testing.assert_allclose(distances.to_previous[1:], [expected, 0, 1])
+
+
+def test_cosine_and_coherence_use_the_embedder():
+    found = measures.measures(["A cat. The cat.", "A cat. A dog.", "A dog."], embedder)
+    np.testing.assert_allclose(found["cosine"].to_previous[1:], [0, 1])
+    np.testing.assert_allclose(found["coherence"].to_seed, [0, 1, 0])
+
+
+def test_without_an_embedder_or_turns_the_lexical_measures_remain():
+    assert list(measures.measures(["a"])) == ["jaccard", "bleu"]
+    assert all(len(found.to_seed) == 0 for found in measures.measures([], embedder).values())
+
+
+def test_the_threshold_rule_needs_an_unbroken_run():
+    texts = ["a", "a", "a", "b", "b", "b", "b", "b"]
+    assert measures.threshold_rule(measures.jaccard(texts)) == 6
+    assert measures.threshold_rule(measures.jaccard(texts[:6])) is None

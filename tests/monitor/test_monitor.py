@@ -1,0 +1,153 @@
+import gc
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from leeboard.monitor.monitor import MAX_FINDINGS, Monitor
+from leeboard.monitor.turns import ToolCall, ToolResult, Turn
+
+
+def step(name, output, arguments="{}", tokens=None):
+    return [
+        Turn("agent", tool_calls=(ToolCall(name, arguments),), tokens=tokens),
+        Turn("tool", tool_results=(ToolResult(output),), role="tool"),
+    ]
+
+
+def feed(monitor, turns):
+    return [finding for turn in turns for finding in monitor.feed(turn)]
+
+
+def test_an_episode_is_raised_once_and_its_waste_keeps_growing():
+    monitor = Monitor()
+    (raised,) = feed(monitor, step("deploy", "Error: denied", tokens=100) * 10)
+    assert (raised.onset, raised.detected, raised.wasted_tokens) == (0, 5, 200)
+    assert [finding.wasted_tokens for finding in monitor.findings] == [900]
+    assert (monitor.turns, monitor.verdict, monitor.stuck) == (20, "loop", True)
+
+
+def test_recovery_ends_an_episode_and_a_relapse_is_raised_anew():
+    monitor = Monitor()
+    feed(monitor, step("deploy", "Error: denied", tokens=100) * 4)
+    call, result = step("login", "Signed in", tokens=100)
+    monitor.feed(call)
+    assert not monitor.stuck
+    monitor.feed(result)
+    (again,) = feed(monitor, step("deploy", "Error: quota", tokens=100) * 3)
+    assert (again.onset, monitor.stuck) == (10, True)
+    assert [finding.wasted_tokens for finding in monitor.findings] == [300, 200]
+
+
+def test_a_final_answer_ends_the_episode_but_the_verdict_stands():
+    monitor = Monitor()
+    feed(monitor, step("deploy", "Error: denied") * 3)
+    monitor.feed(Turn("agent", "Deployment is blocked because credentials expired."))
+    assert (monitor.stuck, monitor.verdict) == (False, "loop")
+
+
+def test_results_are_matched_to_parallel_calls_by_id():
+    monitor = Monitor()
+    for n in range(3):
+        calls = (ToolCall("read", "a", f"a{n}"), ToolCall("read", "b", f"b{n}"))
+        results = (ToolResult("alpha", f"a{n}"), ToolResult("x", f"b{n}", failed=True))
+        monitor.feed(Turn("agent", tool_calls=calls))
+        monitor.feed(Turn("tool", tool_results=results[:: (-1) ** n], role="tool"))
+    assert monitor.verdict == "loop"
+
+
+def test_calls_repeat_even_where_the_log_holds_no_results():
+    monitor = Monitor()
+    feed(monitor, [Turn("agent", tool_calls=(ToolCall("search", "cats"),))] * 6)
+    assert monitor.verdict == "loop"
+
+
+def test_long_messages_that_differ_only_in_the_middle_are_not_exact_repeats():
+    monitor = Monitor()
+    ends = " ".join(f"row{n}" for n in range(2000))
+    for n in range(8):
+        feed(monitor, step("read", f"{ends} value {n} {ends}"))
+    assert monitor.verdict == "healthy"
+
+
+def test_drift_is_a_note_and_leaves_the_verdict_healthy():
+    lines = [
+        "Prepare the quarterly revenue forecast for Germany.",
+        "Speaking of which, I tried a new bakery yesterday.",
+        "Sourdough takes patience and a lively starter.",
+        "Mine collapsed when the kitchen got cold.",
+        "Winter hiking is better than baking anyway.",
+        "The northern trails have frozen waterfalls.",
+        "Bring crampons, because the rocks get slippery.",
+        "My cousin broke an ankle there chasing goats.",
+    ]
+    monitor = Monitor()
+    feed(monitor, [Turn("ab"[n % 2], line) for n, line in enumerate(lines)])
+    assert monitor.verdict == "healthy"
+    assert "drifted" in monitor.notes[0]
+
+
+def test_fresh_work_is_never_embedded():
+    embedded = []
+
+    def embedder(texts):
+        embedded.extend(texts)
+        return np.ones((len(texts), 1), np.float32)
+
+    monitor = Monitor(embedder)
+    for n in range(50):
+        feed(monitor, [Turn("agent", f"Reading the file {n}."), *step("read", "ok", str(n))])
+    assert embedded == []
+
+
+def test_memory_does_not_grow_with_the_conversation():
+    monitor = Monitor()
+
+    def held_after(start):
+        for n in range(start, start + 300):
+            feed(monitor, [Turn(f"speaker{n}", f"word{n}"), *step(f"tool{n}", "Error") * 3])
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        first, second = held_after(0), held_after(300)
+    finally:
+        tracemalloc.stop()
+    assert len(monitor.findings) == MAX_FINDINGS
+    assert second < 1.2 * first
+
+
+def test_importing_the_monitor_loads_no_heavy_library():
+    code = "import sys, leeboard.monitor.monitor; print({'numpy', 'rapidfuzz'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+PIECES = ["", " ", "\n", "ok", "Thanks!", "1", "9" * 400, "-2.5", "```", "谢", "\ud800", "\x1b[2J"]
+texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=4).map("".join)
+ids = st.sampled_from([None, "1", "2"])
+names = st.sampled_from(["", "run", "think", "sleep", "transfer_to_b"])
+turns = st.builds(
+    Turn,
+    st.sampled_from(["a", "b", "user"]),
+    texts | texts.map(lambda text: text * 70),
+    st.just(()) | st.lists(st.builds(ToolCall, names, texts, ids), max_size=2).map(tuple),
+    st.just(()) | st.lists(st.builds(ToolResult, texts, ids), max_size=2).map(tuple),
+    st.none() | st.integers(0, 99),
+    st.sampled_from(["agent", "agent", "user", "system", "tool"]),
+)
+
+
+@settings(max_examples=150)
+@given(st.lists(turns, min_size=1, max_size=5), st.lists(st.integers(0, 4), min_size=15))
+def test_any_turns_give_sound_findings(pool, order):
+    monitor = Monitor(lambda texts: np.ones((len(texts), 1), np.float32))
+    for now, index in enumerate(order):
+        for finding in monitor.feed(pool[index % len(pool)]):
+            assert 0 <= finding.onset <= finding.detected == now
+            assert finding.wasted_tokens >= 0
+            assert finding.evidence.isprintable()
+            assert monitor.stuck
