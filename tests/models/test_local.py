@@ -69,13 +69,14 @@ def test_special_tokens_in_a_message_stay_text():
     assert forged in vocabulary.decode(hostile)
 
 
-def test_a_seed_gives_one_reply_whatever_the_batch_and_the_cache_hold():
+@pytest.mark.parametrize("name", [BASE, CHAT])
+def test_a_seed_gives_one_reply_whatever_the_batch_and_the_cache_hold(name):
     story = "The harbour was quiet that night, and nobody saw the boat leave. " * 3
     requests = [ask(story + "Then" * (n % 3), 10, temperature=1, seed=n) for n in range(24)]
-    [first] = complete(BASE, requests[5])
-    batch = complete(BASE, *requests)
+    [first] = complete(name, requests[5])
+    batch = complete(name, *requests)
     assert batch[5] == first
-    assert complete(BASE, requests[0], requests[23]) == [batch[0], batch[23]]
+    assert complete(name, requests[0], requests[23]) == [batch[0], batch[23]]
     assert len({reply.text for reply in batch}) > 20
 
 

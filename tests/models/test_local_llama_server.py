@@ -3,12 +3,11 @@ import pytest
 
 from leeboard.models.base import Message, Request
 from leeboard.models.local import LocalModel
-from tests.support.llama_server import llama_server  # noqa: F401
 
 pytestmark = pytest.mark.real_model
 
 
-def test_llama_server_answers_and_counts_a_prompt_as_the_embedded_model_does(llama_server):  # noqa: F811
+def test_llama_server_answers_and_counts_a_prompt_as_the_embedded_model_does(llama_server):
     question = "What is the capital of France?"
     with openai.OpenAI(base_url=llama_server, api_key="none", max_retries=0) as client:
         reply = client.chat.completions.create(

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -68,10 +69,10 @@ class Tensors(Mapping[str, NDArray[np.float32]]):
         import onnx  # noqa: F401  (It teaches numpy bfloat16.)
         from safetensors import SafetensorError, safe_open
 
-        self._places = {}
+        self._places: dict[str, tuple[Any, str]] = {}
         for file in files:
             try:
-                opened = safe_open(file, "numpy")
+                opened: Any = safe_open(file, "numpy")
             except SafetensorError as error:
                 raise LeeboardError(f"{file} is damaged ({error}). Download it again.") from error
             for name in opened.keys():  # noqa: SIM118
