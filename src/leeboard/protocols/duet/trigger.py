@@ -14,11 +14,14 @@ _PIECE = re.compile(r"[^\W\u2e80-\ud7ff]+|[^ ]")
 
 
 def is_due(talk: Conversation, *, early: bool) -> bool:
-    if talk.interventions and talk.next_turn - talk.interventions[-1].turn < PATIENCE:
+    if talk.next_turn < 2:
         return False
-    if talk.monitor.stuck:
-        return True
-    return early and talk.next_turn > 1 and is_repetitive(*(line.text for line in talk.lines[-2:]))
+    repetitive = is_repetitive(talk.lines[-2].text, talk.lines[-1].text)
+    # The monitor judges a window of turns, so it is slow to see that an intervention has worked.
+    wait = PATIENCE if repetitive else 2 * PATIENCE
+    if talk.interventions and talk.next_turn - talk.interventions[-1].turn < wait:
+        return False
+    return talk.monitor.stuck or (early and repetitive)
 
 
 def is_repetitive(before: str, text: str) -> bool:
