@@ -62,6 +62,17 @@ def test_colons_inside_a_message_do_not_start_turns(tmp_path):
     assert turns[1].text == reply
 
 
+@pytest.mark.parametrize("names", [("The Critic", "Agent 2"), ("小明", "Zoë"), ("gpt-4o", "b")])
+def test_speakers_may_have_any_kind_of_name(tmp_path, names):
+    turns = only_turns(tmp_path, "".join(f"{name}: Hello\nthere.\n" for name in names * 2))
+    assert tuple(turn.speaker for turn in turns) == names * 2
+
+
+def test_a_record_may_hold_a_whole_exchange(tmp_path):
+    turns = only_turns(tmp_path, jsonl([{"user": "Hi", "assistant": "Hello", "tokens": 9}] * 2))
+    assert [(turn.role, turn.tokens) for turn in turns] == [("user", None), ("agent", 9)] * 2
+
+
 def test_talk_of_numbers_is_not_a_belief_series(tmp_path):
     assert texts(only_turns(tmp_path, "A: I say 1,200\nB: I say 1,300\n" * 3))[1] == "I say 1,300"
 

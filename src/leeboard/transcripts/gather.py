@@ -9,7 +9,7 @@ from leeboard.errors import LeeboardError
 from leeboard.monitor.turns import Turn
 from leeboard.transcripts.items import Call, Chat, Conversation, Item, Remark, Said, ToolRun
 from leeboard.transcripts.recent import remember
-from leeboard.transcripts.resend import new_turns
+from leeboard.transcripts.resend import fingerprint, new_turns
 from leeboard.transcripts.spool import Spool
 
 _LOOKAHEAD = 8
@@ -69,10 +69,10 @@ def join_replies(messages: Iterable[Said]) -> Iterator[Turn]:
     parts: list[Turn] = []
     reply = None
     for said in messages:
-        if said.uid in seen:
-            continue
         if said.uid:
-            remember(seen, said.uid, None)
+            if (written := f"{said.uid} {fingerprint(said.turn)}") in seen:
+                continue
+            remember(seen, written, None)
         if parts and said.reply != reply:
             yield _joined(parts)
             parts = []

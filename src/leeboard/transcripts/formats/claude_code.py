@@ -13,7 +13,7 @@ _MARKS = frozenset(("sessionId", "session_id", "uuid", "leafUuid", "messageId"))
 
 def read(record: Json) -> list[Item] | None:
     kind = record.get("type")
-    if kind is None or _MARKS.isdisjoint(record):
+    if kind is None or _MARKS.isdisjoint(record) or "speaker" in record or "role" in record:
         return None
     if kind in _BOOKKEEPING:
         return []

@@ -12,9 +12,11 @@ _ATTACHMENT = "attachment://"
 
 def read(record: Json) -> list[Item] | None:
     if "eval" in record and "task" in mapping(record["eval"]):
-        return [item for sample in mappings(record.get("samples")) for item in read(sample) or ()]
-    if "epoch" not in record or "messages" not in record or "target" not in record:
-        return None
+        return [_sample(sample) for sample in mappings(record.get("samples"))]
+    return [_sample(record)] if record.keys() >= {"epoch", "messages", "target"} else None
+
+
+def _sample(record: Json) -> Chat:
     usage = {
         label(dig(choice, "message", "id")): billed(dig(event, "output", "usage"))
         for event in mappings(record.get("events"))
@@ -24,10 +26,10 @@ def read(record: Json) -> list[Item] | None:
     attachments = mapping(record.get("attachments"))
     turns = [
         replace(turn, tokens=usage.get(label(message.get("id"))))
-        for message in mappings(record["messages"])
+        for message in mappings(record.get("messages"))
         if (turn := read_message(_resolved(message, attachments) if attachments else message))
     ]
-    return [Chat(turns, f"sample {label(record.get('id'))}, epoch {label(record['epoch'])}")]
+    return Chat(turns, f"sample {label(record.get('id'))}, epoch {label(record.get('epoch')) or 1}")
 
 
 def _resolved(value: Any, attachments: Json) -> Any:

@@ -20,7 +20,8 @@ from leeboard.transcripts.values import (
     unpacked,
 )
 
-_MARKS = frozenset(("spanId", "span_id", "context", "context.span_id"))
+_MARKS = frozenset(("spanId", "span_id", "context.span_id", "attributes"))
+_CONVENTIONS = frozenset(("gen_ai", "openinference", "llm"))
 _MODEL_OPERATIONS = (None, "chat", "text_completion", "generate_content")
 _FAILED = (2, "STATUS_CODE_ERROR", "ERROR")
 _WRAPPERS = ("message", "tool_call", "message_content")
@@ -29,11 +30,12 @@ _MAX_KEY_PARTS = 16
 
 
 def read(record: Json) -> list[Item] | None:
-    if _MARKS.isdisjoint(record) or not (span := _span(record)).id or not span.trace:
+    if _MARKS.isdisjoint(record) or "speaker" in record or "role" in record:
         return None
-    if "attributes" not in record and "name" not in record:
+    span, attributes = _span(record), _attributes(record)
+    is_span = span.id and span.trace and ("attributes" in record or "kind" in record)
+    if not is_span and _CONVENTIONS.isdisjoint(attributes):
         return None
-    attributes = _attributes(record)
     gen_ai = mapping(attributes.get("gen_ai"))
     session = dig(gen_ai, "conversation", "id") or dig(attributes, "session", "id")
     span = span._replace(session=label(session))
@@ -41,7 +43,7 @@ def read(record: Json) -> list[Item] | None:
     operation = dig(gen_ai, "operation", "name")
     if kind == "TOOL" or operation == "execute_tool":
         return [_tool_run(record, span, attributes)]
-    if kind == "LLM":
+    if kind == "LLM" or (kind is None and dig(attributes, "llm", "input_messages")):
         call = _open_inference_call(span, attributes)
     elif operation in _MODEL_OPERATIONS:
         call = _gen_ai_call(record, span, gen_ai)
