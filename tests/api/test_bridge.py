@@ -101,6 +101,14 @@ def test_days_of_waiting_do_not_count_against_the_time_limit(begin, store):
     assert (result.outcome, result.passes) == ("waiting", 1)
 
 
+def test_work_in_earlier_sittings_does_count(begin, store):
+    waiting = begin([any_role, any_role, "human:chat"])
+    with closing(sqlite3.connect(store)) as database, database:
+        database.execute("UPDATE events SET at = at - 121 * 60 WHERE type = 'start'")
+    result = leeboard.reply(waiting.run, pasted(leeboard.inbox()[0]), functions=[any_role])
+    assert (result.outcome, result.draft) == ("out_of_time", FAULTY)
+
+
 def test_an_unusable_reply_is_kept_and_asked_for_again(begin):
     run = begin().run
     for _ in range(4):

@@ -18,7 +18,7 @@ def test_an_audit_prints_the_contract_and_show_gives_the_diff(cli, tmp_path):
     assert (done.returncode, result["outcome"], result["draft"]) == (0, "converged", CLEAN)
     assert (result["tokens"], result["budget"]) == (server.billed, 100_000)
     shown = cli("show", result["run"]).stdout
-    assert "+The pump moves 40 litres" in shown
+    assert "+ The pump moves 40 litres" in shown
     assert "(DDR)" in shown
 
 

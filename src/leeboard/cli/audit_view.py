@@ -19,7 +19,12 @@ def describe(result: AuditResult) -> Iterator[str]:
         return
     if not result.out:
         yield from (result.draft.rstrip(), "", "─" * 60)
-    yield result.diff if result.diff else "No passage was changed.\n"
+    yield "Changed:" if result.changes else "No passage was changed.\n"
+    for change in result.changes:
+        sides = {"-": change.before, "+": change.after}
+        yield "".join(
+            f"  {sign} {' '.join(text.split())}\n" for sign, text in sides.items() if text
+        )
     if standing := [objection for objection in result.objections if objection.stands]:
         yield "Still wrong:"
         for objection in standing:

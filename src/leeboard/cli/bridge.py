@@ -44,7 +44,7 @@ def inbox(
     elif bare:
         say(asks[0].text)
     elif run:
-        say("\n".join(line for ask in asks for line in describe_ask(ask.to_json())))
+        say("\n".join(line for ask in asks for line in describe_ask(ask.to_json(), store)))
     else:
         say(f"{'run':10}  {'id':6}  {'asked (UTC)':16}  {'kind':6}  {'for':12}  text")
         for ask in asks:
@@ -91,8 +91,9 @@ def reply(
     watch(lambda progress: resume(ask.run, store=store, progress=progress), store, json)
 
 
-def describe_ask(ask: Mapping[str, Any]) -> Iterator[str]:
+def describe_ask(ask: Mapping[str, Any], store: Path | None = None) -> Iterator[str]:
     command = f"leeboard reply {ask['run']} --to {ask['id']}"
+    command += f' --store "{store}"' if store else ""
     yield f"──── for {one_line(ask['person'], 40)}: {ask['kind']} {ask['id']} ────"
     yield ask["text"]
     yield "─" * 60

@@ -61,7 +61,7 @@ def _read_pdf(path: PathLike) -> tuple[str, list[str]]:
     logging.getLogger("pypdf").addHandler(logging.NullHandler())
     pages, size = [], 0
     try:
-        for page in pypdf.PdfReader(path).pages:
+        for page in pypdf.PdfReader(Path(path)).pages:
             pages.append(page.extract_text())
             size += len(pages[-1])
             _check_size(size, path)

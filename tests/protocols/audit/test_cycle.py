@@ -84,6 +84,12 @@ def test_a_true_quote_survives_a_wrong_number_and_other_typography(audit):
     assert (found.passage, found.against, found.state) == (2, "source.txt", "fixed")
 
 
+def test_a_constraint_may_be_quoted_with_its_label(audit):
+    found = objection(2, "90 litres", "Constraint 1: Be brief", against="the rules")
+    result = audit(mender, content, lambda _: review(found), constraints="Be brief.", max_passes=1)
+    assert [(o.against, o.evidence) for o in result.objections] == [("constraint 1", "Be brief.")]
+
+
 def test_no_reviewer_sees_what_another_said(audit):
     heard = []
 

@@ -28,6 +28,15 @@ class Case:
         return self.draft.texts
 
     @cached_property
+    def prose(self) -> str:
+        return " ".join(passage.text for passage in self.passages)
+
+    @cached_property
+    def outline(self) -> str:
+        headings = (passage.text for passage in self.passages if passage.kind == "heading")
+        return "; ".join(headings) or "(no headings)"
+
+    @cached_property
     def index(self) -> Index:
         return Index(passage.text for passage in self.passages)
 

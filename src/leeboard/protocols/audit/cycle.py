@@ -13,7 +13,7 @@ from leeboard.protocols.audit.retrieval import Library
 from leeboard.protocols.audit.reviewing import review_sections
 from leeboard.protocols.audit.revising import rewrite_sections, write
 from leeboard.protocols.audit.rules import breaches
-from leeboard.protocols.audit.seats import Seat
+from leeboard.protocols.audit.seats import DRIFT_CHECK, FINAL, Seat
 from leeboard.protocols.audit.spec import TS_RATER, AuditSpec
 from leeboard.protocols.audit.transfers import Transfer
 from leeboard.runtime.runtime import Runtime
@@ -66,43 +66,47 @@ class Cycle:
         return [*steps, 0.0] if ending and ending[0] == "converged" else steps
 
     async def _pass(self) -> Pass:
-        history = self.history
         restarted = await self._restart_drifted()
-        tightening = supervisor.tightening(history, self.spec)
-        revision = await self._revise() if history else _Revision(self.first)
-        case = self._case(revision.draft, tightening)
+        revision = await self._revise() if self.history else _Revision(self.first)
+        case = self._case(revision.draft, supervisor.tightening(self.history, self.spec))
+        readings = [(seat.role.name, await self._review(seat, case)) for seat in self.reviewers]
+        done = self._sum_up(case, revision, readings, restarted)
+        if not supervisor.compliant(done, self.spec):
+            return done
+        if self.history:
+            # The final verification: a reading with no memory of the run, as the first one was.
+            for seat in self.reviewers:
+                readings.append((seat.role.name, await self._review(seat, case, final=True)))
+            done = self._sum_up(case, revision, readings, restarted)
+        return done.model_copy(update={"verified": True})
 
-        def outcome(readings: Sequence[Reading], verified: bool) -> Pass:
-            whole = Reading.of(readings)
-            by_role = list(zip(self.reviewers * 2, readings, strict=False))
-            unread = {seat.role.name for seat, reading in by_role if reading.unread}
-            unread |= {self.writer.role.name} if revision.unread else set()
-            raised = [*(each for _, each in breaches(case.draft, case.constraints))]
-            raised += whole.objections
-            moved = supervisor.distance(history[-1].draft, case.draft) if history else None
-            return Pass(
-                number=len(history) + 1,
-                draft=case.draft,
-                objections=track(
-                    history, case, raised, tried=revision.tried, unread=unread, restarted=restarted
-                ),
-                step=None if moved is None else moved / max(1, len(self.first.text.split())),
-                rewritten=revision.rewritten,
-                dropped=whole.dropped,
-                tightening=tightening,
-                reinitialised=restarted,
-                unread=tuple(sorted(unread)),
-                strayed=tuple({seat.role.name: 0 for seat, each in by_role if drift.strayed(each)}),
-                verified=verified,
-            ).model_copy(update=whole.scores)
-
-        readings = [await self._review(seat, case) for seat in self.reviewers]
-        done = outcome(readings, verified=True)
-        if supervisor.compliant(done, self.spec) and history:
-            # The final verification: every reviewer reads it again, with no memory of the run.
-            readings += [await self._review(seat, case, final=True) for seat in self.reviewers]
-            return outcome(readings, verified=True)
-        return done if supervisor.compliant(done, self.spec) else outcome(readings, verified=False)
+    def _sum_up(
+        self,
+        case: Case,
+        revision: _Revision,
+        readings: Sequence[tuple[str, Reading]],
+        restarted: tuple[str, ...],
+    ) -> Pass:
+        history, whole = self.history, Reading.of([reading for _, reading in readings])
+        unread = {role for role, reading in readings if reading.unread}
+        if revision.unread:
+            unread.add(self.writer.role.name)
+        raised = [*(each for _, each in breaches(case.draft, case.constraints)), *whole.objections]
+        moved = supervisor.distance(history[-1].draft, case.draft) if history else None
+        return Pass(
+            number=len(history) + 1,
+            draft=case.draft,
+            objections=track(
+                history, case, raised, tried=revision.tried, unread=unread, restarted=restarted
+            ),
+            step=None if moved is None else moved / max(1, len(self.first.text.split())),
+            rewritten=revision.rewritten,
+            dropped=whole.dropped,
+            tightening=len(case.constraints) - len(self.constraints),
+            reinitialised=restarted,
+            unread=tuple(sorted(unread)),
+            strayed=tuple(sorted({role for role, each in readings if drift.strayed(each)})),
+        ).model_copy(update=whole.scores)
 
     async def _revise(self) -> _Revision:
         last = self.history[-1]
@@ -132,14 +136,14 @@ class Cycle:
             reading = await review_passages(seat, case, rates=rates)
         else:
             memory = () if final else self._memory(seat)
-            occasion = "final" if final else ""
+            occasion = FINAL if final else ""
             reading = await review_sections(
                 seat, case, rates=rates, memory=memory, occasion=occasion
             )
         known = self.history[-1].objections if self.history else ()
         overruled = {identity(each) for each in known if each.state == "overruled"}
         raised = [each for each in merged(reading.objections) if identity(each) not in overruled]
-        if transfer := self._transfer(seat, "final" if final else ""):
+        if transfer := self._transfer(seat, FINAL if final else ""):
             raised = transfer.objections(raised, case)
         return replace(reading, objections=tuple(raised))
 
@@ -160,7 +164,7 @@ class Cycle:
         return tuple(restarted)
 
     async def _holds(self, seat: Seat) -> bool:
-        occasion = f"drift {self.trial} {len(self.history)}"
+        occasion = f"{DRIFT_CHECK} {self.trial} {len(self.history)}"
         if seat.narrow:
             return True  # Each narrow question is a new conversation, so none can drift.
         if seat is self.writer:

@@ -9,7 +9,7 @@ from leeboard.protocols.audit.cycle import Cycle
 from leeboard.protocols.audit.delivery import deliver
 from leeboard.protocols.audit.panel import convene
 from leeboard.protocols.audit.passages import Draft, split
-from leeboard.protocols.audit.results import AuditResult, Constraint, Trial, unified_diff
+from leeboard.protocols.audit.results import AuditResult, Change, Constraint, Trial, unified_diff
 from leeboard.protocols.audit.retrieval import Library
 from leeboard.protocols.audit.revising import write
 from leeboard.protocols.audit.rules import parse_rules
@@ -114,6 +114,11 @@ class _Job:
             best_pass=best.number,
             draft=best.draft.text,
             diff=unified_diff(cycle.first.text, best.draft.text, self.spec.name),
+            changes=tuple(
+                Change(passage=each.id, before=before, after=each.text)
+                for each in best.draft.passages
+                if each.text != (before := cycle.first.wording(each.id) or "")
+            ),
             objections=known_faults(history, best),
             unread=best.unread,
             explainability=best.explainability,

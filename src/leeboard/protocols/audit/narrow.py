@@ -144,9 +144,10 @@ async def _judge(seat: Seat, name: str, *parts: str) -> float | None:
             raise Unusable(f'"{prompt["field"]}" must be "{sound}" or "{faulty}"')
         return float(word == faulty)
 
-    kind = "choice" if seat.model.remote else "probabilities"
-    request = _request(seat, prompt, parts, Field(prompt["field"], kind, (sound, faulty)), 24)
-    return await seat.ask([name, parts], request, read)
+    field = Field(
+        prompt["field"], "choice" if seat.model.remote else "probabilities", (sound, faulty)
+    )
+    return await seat.ask([name, parts], _request(seat, prompt, parts, field, 24), read)
 
 
 async def _rewrite(seat: Seat, text: str, job: Job) -> str | None:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from leeboard.protocols.audit.case import Case
@@ -102,16 +103,16 @@ def _untouched(objection: Objection, history: Sequence[Pass], case: Case) -> boo
     """Whether it once stood against these very words. A reviewer's silence then fixes nothing."""
     if objection.role == CODE or objection.passage is None:
         return False
-    if objection.against == THE_DRAFT and not quotes(objection.evidence, case.draft.text):
+    if objection.against == THE_DRAFT and not quotes(objection.evidence, case.prose):
         return False
-    place = objection.passage - 1
     return any(
         each.objections[objection.id - 1].stands
-        and each.draft.passages[place].text == case.texts[objection.passage]
+        and each.draft.wording(objection.passage) == case.texts[objection.passage]
         for each in history[objection.raised - 1 :]
     )
 
 
+@lru_cache(maxsize=64)  # Every quote is looked for in the same few long texts.
 def _plain(text: str) -> str:
     return flat(unicodedata.normalize("NFKC", text).translate(_SAME).casefold())
 
@@ -138,10 +139,10 @@ def _broken(evidence: str, against: str, passage: int, case: Case) -> tuple[str,
     constraints = {f"constraint {number}": text for number, text in case.judged.items()}
     if not evidence and against.lower() in constraints:
         return against.lower(), constraints[against.lower()]
-    others = " ".join(each.text for each in case.passages if each.id != passage)
-    places = {source.name: source.text for source in case.library.sources}
-    places |= constraints | {THE_DRAFT: others}
-    evidence = re.sub(r"^\[\d+\] ", "", evidence)
+    places = {source.name: source.text for source in case.library.sources} | constraints
+    evidence = re.sub(r"(?i)^(?:\[\d+\]|constraint \d+:) ", "", evidence)
+    if not quotes(evidence, case.texts[passage]):  # A passage is no evidence against itself.
+        places[THE_DRAFT] = case.prose
     for name in sorted(places, key=lambda name: name.lower() != against.lower()):
         if quotes(evidence, places[name]):
             return name, constraints.get(name, evidence)

@@ -60,6 +60,10 @@ class Draft(BaseModel):
     def texts(self) -> dict[int, str]:
         return {passage.id: passage.text for passage in self.passages}
 
+    def wording(self, number: int) -> str | None:
+        """A passage's text, or None if it has not been added yet. Passages count from 1."""
+        return self.passages[number - 1].text if number <= len(self.passages) else None
+
     def edited(self, edits: Mapping[int, str]) -> "Draft":
         passages = (
             each.model_copy(update={"text": edits[each.id]}) if each.id in edits else each

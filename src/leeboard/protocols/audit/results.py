@@ -58,7 +58,7 @@ class Pass(Frozen):
     strayed: tuple[str, ...] = ()
     """Roles that made most of their quotes up."""
     verified: bool = False
-    """A reading with no memory of the run was made of this draft."""
+    """It came to the final verification. Any objections raised there are included."""
 
     @property
     def standing(self) -> list[Objection]:
@@ -132,6 +132,12 @@ class Panel(Frozen):
     raters: tuple[Rater, ...]
 
 
+class Change(Frozen):
+    passage: int
+    before: str
+    after: str
+
+
 class Constraint(Frozen):
     text: str
     checked_by: Literal["model", "code"]
@@ -148,6 +154,8 @@ class AuditResult(Result):
     best_pass: int | None = None
     draft: str = ""
     diff: str = ""
+    changes: tuple[Change, ...] = ()
+    """The same diff, passage by passage."""
     objections: tuple[Objection, ...] = ()
     unread: tuple[str, ...] = ()
     """Roles that gave no usable reply about some part of this draft."""

@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -71,7 +71,7 @@ class Index:
 
     def search(self, query: str, count: int) -> list[Hit]:
         wanted = terms(query)
-        scores: dict[int, float] = Counter()
+        scores: dict[int, float] = defaultdict(float)
         for term in sorted(wanted):
             places = self._postings.get(term, [])
             rarity = math.log(1 + (len(self._terms) - len(places) + 0.5) / (len(places) + 0.5))

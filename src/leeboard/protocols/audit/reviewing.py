@@ -56,16 +56,16 @@ async def _read_section(
         "excerpted": not case.library.fits(room.sources),
         "constraints": list(case.judged.items()) if checks != "sources" else [],
         "elsewhere": "" if whole or checks == "constraints" else _related(case, section, room),
-        "outline": "" if whole else _outline(case, room),
+        "outline": "" if whole else case.outline[: room.section // 6],
     }
-    tag = digest(material)[:6]
+    tag = digest(material)[:12]  # A text cannot hold its own digest, so it cannot close its tag.
     system = render(
         "audit/prompts/reviewer.jinja",
         role=seat.role,
         rates=rates,
         tag=tag,
         restarted=seat.generation > 0,
-        new_chat=seat.is_person and bool(seat.generation or occasion == "final"),
+        hint=seat.hint(occasion),
     )
     question = render(
         "audit/prompts/review.jinja", **material, rates=rates, tag=tag, memory=memory[-REMEMBERED:]
@@ -116,8 +116,3 @@ def _related(case: Case, section: Sequence[Passage], room: Room) -> str:
             chosen[other.id] = other
             left -= len(other.text)
     return numbered([chosen[number] for number in sorted(chosen)])
-
-
-def _outline(case: Case, room: Room) -> str:
-    headings = "; ".join(each.text for each in case.passages if each.kind == "heading")
-    return headings[: room.section // 6] or "(no headings)"

@@ -71,7 +71,7 @@ async def write(seat: Seat, case: Case, *, task: str = "", title: str = "") -> s
         queries = [*re.split(r"[.,;\n]", task or title), *(passage.text for passage in shown)]
         material = _footing(case, queries, room) | {"passages": numbered(shown)}
         material |= {"task": task, "title": title}
-        request = _request(seat, "write", material, {}, room)
+        request = _request(seat, "write", material, room)
         try:
             return await seat.ask(material, request, lambda text: read_prose(text, title))
         except TooLong:
@@ -120,7 +120,7 @@ async def _rewrite_section(
 ) -> dict[int, str] | None:
     queries = [case.texts[job.passage] for job in jobs]
     material = _footing(case, queries, room) | {"passages": numbered(section)}
-    request = _request(seat, "revise", material, {"jobs": jobs}, room)
+    request = _request(seat, "revise", material, room, jobs, occasion)
     return await seat.ask(
         [material, [job.subject for job in jobs], occasion],
         replace(request, temperature=0),
@@ -140,16 +140,17 @@ def _request(
     seat: Seat,
     template: str,
     material: Mapping[str, object],
-    more: Mapping[str, object],
     room: Room,
+    jobs: Sequence[Job] = (),
+    occasion: str = "",
 ) -> Request:
-    tag = digest(material)[:6]
+    tag = digest(material)[:12]
     system = render(
         "audit/prompts/writer.jinja",
         role=seat.role,
         tag=tag,
         restarted=seat.generation > 0,
-        new_chat=seat.is_person and seat.generation > 0,
+        hint=seat.hint(occasion),
     )
-    question = render(f"audit/prompts/{template}.jinja", **material, **more, tag=tag)
+    question = render(f"audit/prompts/{template}.jinja", **material, jobs=jobs, tag=tag)
     return Request(chat(system, question), room.reply)

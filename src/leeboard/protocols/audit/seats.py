@@ -15,6 +15,8 @@ from leeboard.runtime.runtime import Runtime, together
 
 T = TypeVar("T")
 
+FINAL, DRIFT_CHECK = "final", "drift"
+"""The occasions on which a question is asked anew."""
 MODEL_TRIES = 3
 USUAL_CONTEXT = 9000
 """Tokens used of a larger or unknown context. Models read short sections more closely."""
@@ -63,6 +65,14 @@ class Seat:
     def room(self) -> Room:
         context = self.role.context or min(self.model.context or USUAL_CONTEXT, USUAL_CONTEXT)
         return Room(context * 2 // 3, context * 4 // 3, min(context // 4, 4000))
+
+    def hint(self, occasion: str) -> str:
+        """A line for the person who carries this prompt."""
+        if not self.is_person:
+            return ""
+        if occasion.startswith(DRIFT_CHECK):
+            return "A routine check of this role, on a sample text. Paste it into the same chat."
+        return "Paste this into a new chat." if self.generation or occasion == FINAL else ""
 
     async def ask(self, subject: object, request: Request, read: Callable[[str], T]) -> T | None:
         """What `read` makes of the reply, or None if a model gave nothing usable.

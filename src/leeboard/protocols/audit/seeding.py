@@ -11,7 +11,7 @@ from leeboard.protocols.audit.results import Fault
 from leeboard.protocols.audit.retrieval import Library, terms, words
 from leeboard.protocols.audit.rules import parse_rules
 
-_OPPOSITES = dict(
+_OPPOSITES: dict[str, str] = dict(
     pair.split("/")
     for pair in re.findall(
         r"\S+",

@@ -82,7 +82,7 @@ def added_constraints(constraints: Sequence[str]) -> set[str]:
 
 
 def compliant(done: Pass, spec: AuditSpec) -> bool:
-    return done.verified and not (done.standing or done.unread or opaque(done, spec))
+    return not (done.standing or done.unread or opaque(done, spec))
 
 
 def restarts(history: Sequence[Pass], role: str) -> int:
@@ -93,7 +93,7 @@ def ending(history: Sequence[Pass], case: Case, spec: AuditSpec) -> tuple[str, s
     """The outcome and its reason, or None to go on."""
     last = history[-1]
     if compliant(last, spec):
-        return "converged", "No objection stands, and the final verification found none."
+        return "converged", "No objection stands, even on a fresh reading."
     if lost := [role for role in last.unread if restarts(history, role) >= MOST_RESTARTS]:
         return "stalled", f"The {lost[0]} role gave no usable reply, even when re-initialised."
     if twin := _flipped(history):
@@ -136,12 +136,10 @@ def best(history: Sequence[Pass], spec: AuditSpec, constraints: Sequence[str]) -
 def known_faults(history: Sequence[Pass], done: Pass) -> tuple[Objection, ...]:
     """A pass's objections, and those that later passes raised against the very same words."""
     known = {objection.id: objection for objection in done.objections}
-    texts = done.draft.texts
     for later in history[done.number :]:
-        later_texts = later.draft.texts
         for objection in later.objections:
             number = objection.passage
-            same = number is not None and later_texts[number] == texts.get(number)
+            same = number is not None and later.draft.wording(number) == done.draft.wording(number)
             if objection.state == "overruled" or (same and objection.stands):
                 known[objection.id] = objection
     return tuple(known.values())
@@ -163,7 +161,7 @@ def _flipped(history: Sequence[Pass]) -> int | None:
 
 
 def _earlier_wordings(history: Sequence[Pass], number: int) -> tuple[str, ...]:
-    *earlier, now = (each.draft.texts.get(number, "") for each in history)
+    *earlier, now = (each.draft.wording(number) for each in history)
     return tuple(dict.fromkeys(text for text in earlier if text and text != now))[-3:]
 
 
@@ -171,7 +169,7 @@ def _soundest_wording(history: Sequence[Pass], number: int) -> str:
     """The wording that drew the fewest objections, and the earliest of those."""
     drawn: dict[str, set[int]] = {}
     for each in history:
-        if (text := each.draft.texts.get(number)) is not None:
+        if (text := each.draft.wording(number)) is not None:
             drawn.setdefault(text, set()).update(o.id for o in each.standing if o.passage == number)
     return min(drawn, key=lambda text: len(drawn[text]))
 
@@ -179,7 +177,8 @@ def _soundest_wording(history: Sequence[Pass], number: int) -> str:
 def _share_out(objection: Objection, rule: Rule, case: Case) -> list[tuple[int, Objection]]:
     """Spread a fault of length over as few of the longest sentences as can mend it."""
     sentences = [each for each in case.passages if each.kind == "sentence"]
-    left, shares = rule.gap(case.draft), []
+    left = gap = rule.gap(case.draft)
+    shares = []
     for passage in sorted(sentences, key=lambda each: -len(each.text)):
         if left <= 0:
             break
@@ -187,7 +186,7 @@ def _share_out(objection: Objection, rule: Rule, case: Case) -> list[tuple[int, 
         if rule.kind == "most":
             change, order = size // 2, f"Shorten it to {size - size // 2} {rule.name}s or fewer."
         else:
-            change = max(size, -(-rule.gap(case.draft) // len(sentences)))
+            change = max(size, -(-gap // len(sentences)))
             order = f"Lengthen it to {size + change} {rule.name}s or more."
         update = {"why": f"{objection.why} {order}"}
         shares.append((passage.id, objection.model_copy(update=update)))
