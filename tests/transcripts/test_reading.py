@@ -198,6 +198,12 @@ def test_a_table_of_numbers_is_a_belief_series(text):
     assert series.beliefs == [[1.5, 7], [-2, 6], [3, 4], [0.5, 9]]
 
 
+def test_a_series_cut_off_in_its_last_round_keeps_the_others():
+    (series,) = read_stream(io.BytesIO(b"a,b\n1,2\n3,4\n5"), "log")
+    assert series.beliefs == [[1, 2], [3, 4]]
+    assert "cut off at line 4" in series.notes[0]
+
+
 def test_one_column_of_decimal_commas_is_one_agent():
     (series,) = read_stream(io.BytesIO(b"belief\n1,5\n2,25\n3\n"), "log")
     assert series.beliefs == [[1.5], [2.25], [3]]

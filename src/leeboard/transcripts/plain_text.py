@@ -34,7 +34,8 @@ _HEADINGS = re.compile(
     r"|action|action input|content|todo|else|try|finally|except|args|returns|new messages|p\.?s\.?"
     r"|(?:def|class|if|elif|for|while|with|except|case) .*"
     r"|info|debug|warn|critical|caveat|update|important|however|first|second|then|next|why"
-    r"|plan|problem|solution|conclusion|explanation|here .*|(?-i:Th(?:e|is) [a-z].*)|for example)(?: \d+)?",
+    r"|plan|problem|solution|conclusion|explanation|here .*"
+    r"|(?-i:Th(?:e|is) [a-z].*)|for example)(?: \d+)?",
     re.IGNORECASE,
 )
 _CAST = {*ROLES, "assistant", "ai", "agent", "bot", "model"}

@@ -158,11 +158,7 @@ def _text_items(
     style = plain_text.detect_style(sample)
     spoken = style and 2 * sum(bool(style.opener.match(line)) for line in sample) > len(top)
     if not spoken and (tabular.is_numeric(top) or tabular.is_long_form(header)):
-        separator = ";" if tabular.has_decimal_commas(sample) else None
-        table = parse_table(
-            _limited(lines, source), source, names=tabular.COLUMN_NAMES, separator=separator
-        )
-        return [Chat((), beliefs=tabular.read_beliefs(table))]
+        return _series(list(_limited(lines, source)), source)
     if style:
         return map(Said, plain_text.read_turns(lines, style, source))
     speakers = [row.cells[0] for row in top if len(row.cells) == 2 and len(row.cells[0]) < 40]
@@ -170,6 +166,16 @@ def _text_items(
         _, rows = stream_table(lines, source)
         return tabular.read_messages(("speaker", "text"), rows, source)
     return None
+
+
+def _series(lines: list[str], source: str) -> Iterator[Item]:
+    separator = ";" if tabular.has_decimal_commas(lines) else None
+    table = parse_table(lines, source, names=tabular.COLUMN_NAMES, separator=separator)
+    *whole, last = table.rows or [Row(0, ())]
+    if whole and not lines[-1].endswith("\n") and whole[-1].cells[-1] and not last.cells[-1]:
+        yield Remark(f"The log is cut off at line {last.line}: checked as far as it goes.")
+        table = dataclasses.replace(table, rows=tuple(whole))
+    yield Chat((), beliefs=tabular.read_beliefs(table))
 
 
 def _limited(lines: Iterable[str], source: str) -> Iterator[str]:
