@@ -83,7 +83,7 @@ def test_a_blank_message_keeps_its_place(tmp_path):
 
 
 def test_token_counts_in_a_table_are_whole_numbers(tmp_path):
-    log = "speaker;text;Total tokens\na;x;1.200\nb;y;1,200\na;z;1 200\nb;w;\n"
+    log = "speaker;text;Total tokens\na;x;1.200\nb;y;1,200\na;z;1.200E+03\nb;w;\n"
     assert [turn.tokens for turn in only_turns(tmp_path, log)] == [1200, 1200, 1200, None]
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leeboard.errors import LeeboardError
@@ -70,7 +70,7 @@ def read_source(source: Source, store: StorePath = None) -> Iterator[Conversatio
     if name == STDIN:
         if sys.stdin is None or not hasattr(sys.stdin, "buffer"):
             raise LeeboardError("There is no standard input to read. Name a file.")
-        return read_stream(sys.stdin.buffer, STDIN)
+        return (replace(one, source=STDIN) for one in read_stream(sys.stdin.buffer, "stdin"))
     if os.path.isdir(name):  # noqa: PTH112 (it never raises, whatever the name)
         raise LeeboardError(
             f"No log was found in {name}. Name a file itself to see why it is not one."

@@ -251,14 +251,14 @@ class _Buffer:
             return value
 
     def _grow(self) -> bool:
-        """At least double what is unread, so that parsing a long value again stays linear."""
+        """Add more the more is unread, so that a long value is parsed only a few times."""
         unread = len(self._text) - self._at
         more, size = [], 0
         try:
             for chunk in self._chunks:
                 more.append(chunk)
                 size += len(chunk)
-                if size > min(unread, WHOLE):
+                if size > min(unread, WHOLE // 4):
                     break
         except CutOffError:
             self.cut_off = True

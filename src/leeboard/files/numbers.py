@@ -16,7 +16,7 @@ _WHOLE = re.compile(r"-?[0-9]{1,18}")
 _SIGNED = re.compile(r"\((?P<bracketed>.+)\)|(?P<trailing>.+)-")
 _SHAPE = (
     r"[-+]?(?:(?:\d+|[1-9]\d?\d?(?P<gap>[{group} '_])(?:\d\d\d?(?P=gap))*\d\d\d)"
-    r"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    r"(?:[{mark}]\d*)?|[{mark}]\d+)(?P<power>[eE][-+]?\d+)?"
 )
 _SHAPES: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(_SHAPE.format(mark=".", group=",")),
@@ -68,7 +68,8 @@ def _readings(text: str) -> dict[DecimalMark, float]:
         text = "-" + (signed["bracketed"] or signed["trailing"])
     readings: dict[DecimalMark, float] = {}
     for mark, shape in _SHAPES.items():
-        if match := shape.fullmatch(text):
+        match = shape.fullmatch(text)
+        if match and not (match["gap"] and match["power"]):
             digits = text.replace(match["gap"], "") if match["gap"] else text
             if math.isfinite(value := float(digits.replace(mark, "."))):
                 readings[mark] = value
