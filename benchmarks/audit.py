@@ -20,7 +20,9 @@ from leeboard.models.registry import make_model
 from leeboard.protocols.audit.calibration import summarise
 from leeboard.protocols.audit.passages import flat, split
 from leeboard.protocols.audit.results import Trial
-from leeboard.protocols.audit.seeding import is_fixed, survives
+from leeboard.protocols.audit.retrieval import Library
+from leeboard.protocols.audit.seeding import backing_of, is_fixed, survives
+from leeboard.protocols.audit.spec import Source
 
 CONSTRAINTS = ['Never use the word "obviously".']
 TRIALS_EACH = 2
@@ -76,14 +78,14 @@ async def measure(folder: Path, documents: dict, model: str, steps: int) -> None
         (folder / f"{name}-{arm}.json").write_text(json.dumps(saved))
 
 
-def score(trial: Trial, text: str, tokens: int) -> Counter:
+def score(trial: Trial, library: Library, text: str, tokens: int) -> Counter:
     """Every arm is judged by the same code, from its final text alone."""
     faulty = {fault.passage for fault in trial.faults}
     passages = split(trial.seeded_text).passages
     clean = [each.text for each in passages if each.kind == "sentence" and each.id not in faulty]
     counts = Counter(clean=len(clean), tokens=tokens, trials=1)
     counts["changed"] = sum(flat(sentence) not in flat(text) for sentence in clean)
-    counts["damaged"] = sum(not survives(sentence, text) for sentence in clean)
+    counts["damaged"] = sum(not survives(each, text, backing_of(each, library)) for each in clean)
     for fault in trial.faults:
         for group in ("all", f"{fault.kind} ({fault.checked_by})"):
             counts[f"seeded {group}"] += 1
@@ -91,14 +93,17 @@ def score(trial: Trial, text: str, tokens: int) -> Counter:
     return counts
 
 
-def compare(folder: Path, names: list[str]) -> None:
+def compare(folder: Path, documents: dict) -> None:
     by_arm: dict[str, dict[str, Counter]] = {arm: {} for arm in ARMS}
-    for name in names:
+    for name, document in documents.items():
         trials = trials_of(folder, name)
+        library = Library([Source(name=name, text=document["source"])])
         own = [{"text": trial.revised_text, "tokens": trial.tokens} for trial in trials]
         for arm in ARMS:
             if revised := own if arm == "audit" else load(folder, name, arm):
-                scores = (score(t, **each) for t, each in zip(trials, revised, strict=True))
+                scores = (
+                    score(t, library, **each) for t, each in zip(trials, revised, strict=True)
+                )
                 by_arm[arm][name] = sum(scores, Counter())
     for arm, scores in by_arm.items():
         if not (total := sum(scores.values(), Counter())):
@@ -113,8 +118,8 @@ def compare(folder: Path, names: list[str]) -> None:
             print(f"  audit minus this, {key} a trial, resampling documents: {bootstrap(gaps)}")
 
 
-def report(folder: Path, names: list[str]) -> None:
-    trials = [trial for name in names for trial in trials_of(folder, name)]
+def report(folder: Path, documents: dict) -> None:
+    trials = [trial for name in documents for trial in trials_of(folder, name)]
     calibration = summarise(trials)
     for name in ("ddr", "csr", "ts", "rrs", "false_objections"):
         print(f"{name}: {getattr(calibration, name)}")
@@ -127,7 +132,7 @@ def report(folder: Path, names: list[str]) -> None:
     passes = [trial.passes for trial in trials]
     print(f"converged: {wilson(sum(t.outcome == 'converged' for t in trials), len(trials))}")
     print(f"passes: {mean(passes):.1f} ± {stdev(passes):.1f}")
-    compare(folder, names)
+    compare(folder, documents)
 
 
 def main() -> None:
@@ -141,7 +146,7 @@ def main() -> None:
     documents = tomllib.loads(path.read_text(encoding="utf-8"))
     arguments.folder.mkdir(parents=True, exist_ok=True)
     asyncio.run(measure(arguments.folder, documents, arguments.model, arguments.steps))
-    report(arguments.folder, list(documents))
+    report(arguments.folder, documents)
 
 
 if __name__ == "__main__":

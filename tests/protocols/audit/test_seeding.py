@@ -29,6 +29,25 @@ def test_each_kind_is_seeded_and_only_the_clean_text_counts_as_fixed(text, sourc
             assert not is_fixed(fault, seeded.draft.text)
 
 
+def test_the_term_whose_meaning_was_borrowed_is_not_the_fault_lingering():
+    clean = "A referral is a request to see a patient."
+    seeded = "A referral is the sorting of patients by urgency."
+    fault = Fault(kind="definition", passage=2, clean=clean, seeded=seeded)
+    assert is_fixed(fault, f"Triage is the sorting of patients by urgency. {clean}")
+
+
+def test_the_wording_of_the_source_restores_a_fact():
+    source = "Bicycles are allowed at no charge."
+    fault = Fault(
+        kind="contradiction",
+        passage=1,
+        clean="Bicycles are allowed.",
+        seeded="Bicycles are forbidden.",
+        backing=source,
+    )
+    assert is_fixed(fault, source)
+
+
 @pytest.mark.parametrize(
     ("revised", "fixed"),
     [

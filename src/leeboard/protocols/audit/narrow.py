@@ -24,7 +24,7 @@ from leeboard.protocols.replies import find_json
 
 FALSE_CLAIM = 0.72
 FALSE_DEFINITION = 0.35
-BROKEN_RULE = 0.5
+BROKEN_RULE = 0.62
 RELATED = 0.4
 """The share of a passage's terms that its evidence must hold."""
 RESTATED = 0.7

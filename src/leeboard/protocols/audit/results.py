@@ -80,6 +80,8 @@ class Fault(Frozen):
     clean: str
     """Empty where the faulty passage was added."""
     seeded: str
+    backing: str = ""
+    """The source's own words for what the clean passage said."""
     checked_by: Literal["model", "code"] = "model"
     detected: bool = False
     fixed: bool = False

@@ -71,7 +71,9 @@ def seed_faults(clean: Draft, library: Library, constraints: Sequence[str], seed
     draft = split(clean.edited(edits).text)
     places = {passage.text: passage.id for passage in draft.passages}
     placed = [
-        f.model_copy(update={"passage": places[f.seeded]}) for f in faults if f.seeded in places
+        f.model_copy(update={"passage": places[f.seeded], "backing": backing_of(f.clean, library)})
+        for f in faults
+        if f.seeded in places
     ]
     rules = tuple(dict.fromkeys(filter(None, (*constraints, constraint))))
     return Seeded(draft, rules, tuple(placed))
@@ -90,18 +92,23 @@ def is_fixed(fault: Fault, revised: str) -> bool:
     lingers = any(
         _says(fault.seeded, sentence, 1)
         if not wrong
-        else len(terms(sentence) & shared) * 2 >= len(shared)
+        else len(terms(sentence) & shared) * 2 > len(shared)
         and len(terms(sentence) & wrong) >= least
         for sentence in sentences
     )
-    return not lingers and survives(fault.clean, revised)
+    return not lingers and survives(fault.clean, revised, fault.backing)
 
 
-def survives(clean: str, revised: str) -> bool:
-    """Whether some sentence still says this, in these words or in close ones."""
-    if flat(clean) in flat(revised):
+def survives(clean: str, revised: str, backing: str = "") -> bool:
+    """Whether some sentence still says this: in these words, close ones, or its source's."""
+    if any(text and flat(text) in flat(revised) for text in (clean, backing)):
         return True
     return any(_says(clean, passage.text, KEPT_SHARE) for passage in split(revised).passages)
+
+
+def backing_of(clean: str, library: Library) -> str:
+    excerpt = library.closest(clean, 0.4)
+    return excerpt.text if excerpt else ""
 
 
 def _says(original: str, sentence: str, share: float) -> bool:
