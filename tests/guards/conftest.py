@@ -3,8 +3,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.guard_server import GuardServer
+from tests.support.guard_server import NO_TELEMETRY, GuardServer
 from tests.support.guarded import opened, prose
+
+
+@pytest.fixture(autouse=True)
+def no_tracing(monkeypatch):
+    for name, value in NO_TELEMETRY.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

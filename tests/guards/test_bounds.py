@@ -130,3 +130,20 @@ def test_the_bound_holds_as_histories_grow_and_branch(steps, count):
         billed = 30 + sum(5 + count(text) for text in history)
         assert billed <= bound
         bills.learn(asked, Usage(billed, 1), {}, bound)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 400), st.integers(0, 40), st.text("ab 1\n猫", max_size=40))),
+    st.sampled_from(list(TOKENIZERS.values())),
+)
+def test_the_bound_holds_and_stays_tight_as_one_message_is_edited(edits, count):
+    bills, text, billed = Bills(), "a boat " * 60, None
+    for at, cut, added in [(0, 0, ""), *edits]:
+        text = text[:at] + added + text[at + cut :]
+        asked = request(CHAT, text)
+        bound, _ = bills.bound(asked)
+        if billed and len(text) > 200:
+            assert bound <= billed + 60 + 3 * (len(added) + 2 * max(map(len, text.split(" "))))
+        billed = 30 + count(text)
+        assert billed <= bound
+        bills.learn(asked, Usage(billed, 1), {}, bound)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -51,12 +52,17 @@ def test_64_calls_at_once_stay_under_with_the_worst_tokenizer(either, server, ap
     assert 15_000 < server.billed == door.guard.result.tokens <= 20_000
 
 
-@pytest.mark.parametrize(("budget", "together"), [(20_000, 4), (1_000_000, 64)])
+@pytest.mark.parametrize(("budget", "together"), [(20_000, 4), (300_000, 32), (1_000_000, 64)])
 def test_64_uncapped_calls_all_finish_whole(either, server, budget, together):
     door, crowd = either(budget=budget), threading.Barrier(together, timeout=30)
-    server.before = lambda seen: (
-        None if seen not in server.seen[:together] or crowd.wait() else None
-    )
+    arrivals = itertools.count()
+
+    def meet(seen):
+        """The first calls are answered only once they are all in flight."""
+        if next(arrivals) < together:
+            crowd.wait()
+
+    server.before = meet
     with ThreadPoolExecutor(64) as pool:
         replies = list(pool.map(lambda n: door.create("chat", f"Task {n}"), range(64)))
     assert {reply.choices[0].finish_reason for reply in replies} == {"stop"}

@@ -55,7 +55,8 @@ def test_input_output_and_status_are_the_programs_own(cli):
 
 def test_processes_share_one_budget_and_json_stands_alone(cli, server):
     worker = python(ASK + "while ask() == 200: pass")
-    code = f"import subprocess as s; print('hi'); [p.wait() for p in [s.Popen({worker!r}) for _ in 'abc']]"
+    started = f"[subprocess.Popen({worker!r}) for _ in range(3)]"
+    code = f"import subprocess; print('hi'); [each.wait() for each in {started}]"
     done = cli("guard", "--budget", 2000, "--json", "--", *python(code))
     result = json.loads(done.stdout)
     assert (done.returncode, result["outcome"], result["exit_status"]) == (1, "out_of_budget", 0)

@@ -110,6 +110,12 @@ def test_only_the_stuck_conversation_is_stopped_and_it_stays_stopped(either, ser
         door.ask("chat", json.loads(stuck.exception().request.content)["messages"])
 
 
+def test_a_loop_that_a_resumed_history_has_left_stops_nothing(wrapped):
+    texts = ["Go on.", STUCK] * 8 + [prose(-n) for n in range(1, 6)]
+    history = [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+    assert wrapped(on_loop="stop").ask("chat", history)
+
+
 def test_identical_conversations_at_once_are_no_loop(either, server):
     server.answer = lambda body: prose(len(body["messages"]))
     door = either(on_loop="stop")

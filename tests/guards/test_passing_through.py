@@ -3,6 +3,7 @@
 import gzip
 import json
 import threading
+from itertools import pairwise
 
 import anthropic
 import httpx
@@ -164,7 +165,7 @@ def test_a_stream_reads_the_same_however_it_is_cut(cuts, ending):
     events = [(line + 2 * ending).encode() for line in (*lines, "data: [DONE]")]
     data, reader = b"".join(events), StreamReader(CHAT, hide_usage=True)
     ends = [0, *sorted(cuts), len(data)]
-    passed = b"".join(reader.feed(data[a:b]) for a, b in zip(ends, ends[1:], strict=False))
+    passed = b"".join(reader.feed(data[a:b]) for a, b in pairwise(ends))
     assert passed + reader.finish() == b"".join(events[:2] + events[3:])
     assert CHAT.usage(reader.reply["usage"], "猫") == Usage(5, 2)
 

@@ -17,6 +17,17 @@ from tests.support.loopback import Response
 
 CAP_NAMES = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 HIDDEN_TOOL_PROMPT = {"messages": 530, "chat": 20, "responses": 20}
+NO_TELEMETRY = {
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "OPENAI_AGENTS_DISABLE_TRACING": "true",
+    "OTEL_SDK_DISABLED": "true",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_TRACKING": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+}
+"""With these, no framework contacts anything but the address that it is given."""
 
 
 @dataclass(frozen=True)

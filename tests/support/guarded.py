@@ -2,6 +2,7 @@
 
 import random
 from contextlib import contextmanager
+from functools import cached_property
 
 import anthropic
 import openai
@@ -29,12 +30,19 @@ class Door:
     def __init__(self, guard, environment, wrap):
         self.guard = guard
         self.url = environment["OPENAI_BASE_URL"]
-        self.openai = wrap(openai.OpenAI(base_url=self.url, api_key=environment["OPENAI_API_KEY"]))
-        self.anthropic = wrap(
-            anthropic.Anthropic(
-                base_url=environment["ANTHROPIC_BASE_URL"], api_key=environment["ANTHROPIC_API_KEY"]
-            )
-        )
+        self._environment, self._wrap = environment, wrap
+
+    @cached_property
+    def openai(self):
+        return self._client(openai.OpenAI, "OPENAI")
+
+    @cached_property
+    def anthropic(self):
+        return self._client(anthropic.Anthropic, "ANTHROPIC")
+
+    def _client(self, kind, prefix):
+        url, key = (self._environment[f"{prefix}_{name}"] for name in ("BASE_URL", "API_KEY"))
+        return self._wrap(kind(base_url=url, api_key=key))
 
     def create(self, api, messages, *, cap=None, model="test-model", **more):
         messages = [user(messages)] if isinstance(messages, str) else messages

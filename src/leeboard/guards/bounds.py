@@ -1,7 +1,10 @@
 """An upper bound on a request's prompt, tightened by what earlier requests were billed."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from leeboard.guards.endpoints import COMPLETIONS, EMBEDDINGS, MESSAGES, OTHER
 from leeboard.guards.media import image_bound, pdf_bound
@@ -44,6 +47,8 @@ class Bills:
     def __init__(self) -> None:
         self._prefixes: dict[int, int] = {}
         self._stored: dict[str, int] = {}
+        self._endings: deque[tuple[int, str, int]] = deque(maxlen=16)
+        """The long last messages of recent prompts, each with what came before and the bill."""
 
     def bound(self, request: Request) -> tuple[int, list[str]]:
         """The bound, and the parts of the request that it leaves out because they have none.
@@ -65,6 +70,7 @@ class Bills:
         request.measured = {} if known is not None else {prefixes[0]: tokens}
         for n in range(known or 0, len(request.items)):
             tokens += TOKENS_PER_MESSAGE + meter.message(request.items[n])
+            tokens = min([tokens, *self._edits(prefixes[n], request.items[n])])
             request.measured[prefixes[n + 1]] = tokens
         if meter.gaps:
             request.measured = None
@@ -78,10 +84,30 @@ class Bills:
                 remember(self._stored, name, usage.output)
         if request.measured is None:
             return
+        if request.items and (text := _long_text(request.items[-1])):
+            self._endings.append((request.prefixes[-2], text, usage.input))
         held = usage.input <= bound
         for prefix in request.prefixes:
             before = request.measured.get(prefix) or self._prefixes.get(prefix, usage.input)
             remember(self._prefixes, prefix, min(before, usage.input) if held else usage.input)
+
+    def _edits(self, prefix: int, item: Any) -> Iterator[int]:
+        """Bounds for a message that is a billed one with a stretch changed, as templates give."""
+        text = _long_text(item)
+        for before, billed_text, bill in self._endings if text else ():
+            if before == prefix:
+                start = Prefix.similarity(text, billed_text)
+                end = len(text) - Postfix.similarity(text[start:], billed_text[start:])
+                # Whole words, since tokens may merge across a change but not across a space.
+                start = max(0, text.rfind(" ", 0, start))
+                end = text.find(" ", end + 1) % (len(text) + 1)
+                yield bill + text_bound(text[start:end]) + 2 * TOKENS_PER_MESSAGE
+
+
+def _long_text(item: Any) -> str:
+    text = dig(item, "content")
+    is_plain = isinstance(text, str) and item.keys() <= {"role", "content", "name"}
+    return f"{item.get('role')} {item.get('name')} {text}" if is_plain and len(text) > 200 else ""
 
 
 class _Meter:

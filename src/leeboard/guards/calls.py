@@ -137,8 +137,7 @@ class Call:
         self._conversation = conversation
         # What a prompt costs is billed with the reply.
         core.hear(conversation, [replace(turn, tokens=0) for turn in turns])
-        finding, conversation.trouble = conversation.trouble, None
-        if finding and conversation.stopped is None:
+        if (finding := conversation.trouble) and conversation.stopped is None:
             if core.rules.on_loop == "stop":
                 evidence = core.privacy.finding(finding).evidence
                 conversation.stopped = f"its conversation is stuck ({finding.kind}). {evidence}"

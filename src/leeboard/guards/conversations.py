@@ -31,10 +31,16 @@ class Conversation:
     """The history as its last request had it."""
     written: tuple[str, str] | None = None
     """Its last prompt and reply, where that prompt was a single message."""
-    trouble: Finding | None = None
-    """The episode that was going on at any turn since its last call was sent."""
+    stuck_at: int | None = None
+    """How many turns it had when it was last stuck."""
     nudged: bool = False
     stopped: str | None = None
+
+    @property
+    def trouble(self) -> Finding | None:
+        """The episode that its latest exchange was part of. A loop that it has left is over."""
+        is_recent = self.stuck_at is not None and self.monitor.turns - self.stuck_at <= 1
+        return self.monitor.findings[-1] if is_recent else None
 
 
 class Conversations:
@@ -143,7 +149,7 @@ class Conversations:
         for item, digest in zip(request.items, request.digests, strict=True):
             if digest not in self._read:
                 turn = read_message(item) if isinstance(item, dict) else None
-                self._read[digest] = turn and (turn, fingerprint(turn))
+                self._read[digest] = (turn, fingerprint(turn)) if turn else None
             if (known := self._read[digest]) is None:
                 continue
             # The Responses API writes one reply as several items.

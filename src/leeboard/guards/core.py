@@ -103,8 +103,8 @@ class Core:
             self.account.record("turn", "", turn_json(self.privacy.turn(turn), name))
             raised = monitor.feed(turn)
             if monitor.stuck:
-                conversation.trouble = monitor.findings[-1]
-                self._found(conversation, conversation.trouble, is_new=bool(raised))
+                conversation.stuck_at = monitor.turns
+                self._found(conversation, monitor.findings[-1], is_new=bool(raised))
 
     def refuse(self, refusal: Refusal) -> None:
         if self.closed:

@@ -21,7 +21,7 @@ _ENDINGS = {name: ending for _, ending, names in _PROVIDERS for name in names}
 
 def find_upstreams(environment: Mapping[str, str]) -> dict[str, str]:
     """Each variable's address: its own, else a sibling's, else the provider's."""
-    upstreams = {}
+    upstreams: dict[str, str] = {}
     for default, _, names in _PROVIDERS:
         given = {name: url for name in names if (url := environment.get(name, "").strip())}
         for name, url in given.items():

@@ -1,0 +1,88 @@
+"""How much of a budget the proxy lets be used, and whether the server's bill ever passes it.
+
+    python -m benchmarks.guard_budget
+
+The server's replies are scripted. Each budget is what the first 50 calls bill with no limit.
+"""
+
+import random
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.guard_server import GuardServer
+from tests.support.guarded import APIS, REFUSED, opened, prose, user
+
+CALLS = 50
+SEEDS = range(3)
+
+
+def one_by_one(words):
+    def work(door, api, seed, calls):
+        for number in range(calls):
+            door.ask(api, prose((seed, number), words))
+
+    return work
+
+
+def growing(door, api, seed, calls):
+    history = []
+    for number in range(calls):
+        history.append(user(prose((seed, number))))
+        history.append({"role": "assistant", "content": door.ask(api, history, stream=True)})
+
+
+def crowd(drops):
+    def work(door, api, seed, calls):
+        def call(number):
+            with (
+                suppress(*REFUSED),
+                door.create(api, prose((seed, number)), cap=400, stream=True) as stream,
+            ):
+                next(iter(stream)) if drops else list(stream)
+
+        with ThreadPoolExecutor(64) as pool:
+            list(pool.map(call, range(calls)))
+
+    return work
+
+
+WORKLOADS = {
+    "short prompts": one_by_one(5),
+    "long prompts, each new": one_by_one(1000),
+    "a growing history, streamed": growing,
+    "64 streams at once": crowd(drops=False),
+    "64 at once, each dropped": crowd(drops=True),
+}
+
+
+def share_used(work, api, seed, store):
+    with GuardServer() as server:
+        draw = random.Random(seed)
+        server.answer = lambda body: prose(draw.random(), draw.randint(5, 40))
+        with opened("wrap", server, store=store) as door:
+            work(door, api, seed, CALLS)
+        budget = server.billed
+        server.seen.clear()
+        if work is WORKLOADS["64 at once, each dropped"]:
+            server.between = lambda number: time.sleep(0.5 if number == 2 else 0)
+        with opened("proxy", server, budget=budget, store=store) as door, suppress(*REFUSED):
+            work(door, api, seed, 2 * CALLS)
+        assert door.guard.result.outcome == "out_of_budget"
+        return server.billed / budget
+
+
+def main():
+    print("| workload | runs over | least used | most used |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder, "store.db")
+        for name, work in WORKLOADS.items():
+            used = [share_used(work, api, seed, store) for api in APIS for seed in SEEDS]
+            over = f"{sum(share > 1 for share in used)}/{len(used)}"
+            print(f"| {name} | {over} | {min(used):.1%} | {max(used):.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""Tokens billed under each framework's own limit, and under the guard's proxy.
+
+    python -m benchmarks.guard_frameworks [NAME...]
+
+The frameworks are real, and the server's replies are scripted. Install tests/guards/frameworks.txt,
+and set CREWAI_PYTHON to an interpreter that has CrewAI.
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import guard_teams
+from benchmarks.support import bootstrap
+from tests.support.guard_server import NO_TELEMETRY, GuardServer, Tool
+from tests.support.guarded import opened, prose
+
+LIMITS = range(2000, 22_000, 1000)
+
+
+def script(server, seed):
+    """Replies of 20 to 200 made-up words, which are the same for both arms."""
+
+    def answer(body):
+        number = len(server.seen)
+        if "select the next role" in str(body.get("messages", [""])[0]):
+            return ("writer", "critic", "editor")[number // 2 % 3]
+        text = prose((seed, number), random.Random(seed + number).randint(20, 200))
+        return Tool("search", {"query": prose(number, 3)}, text) if body.get("tools") else text
+
+    return answer
+
+
+def measure(name, store):
+    python = os.environ["CREWAI_PYTHON"] if name == "crewai" else sys.executable
+    own, guarded, endings = [], [], set()
+    with (
+        GuardServer() as server,
+        subprocess.Popen(
+            [python, guard_teams.__file__, name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=os.environ | server.environment | NO_TELEMETRY,
+        ) as team,
+    ):
+
+        def billed(url, own_limit):
+            server.seen.clear()
+            print(url, own_limit, file=team.stdin, flush=True)
+            endings.add(next(line for line in team.stdout if line.startswith("ended ")).split()[1])
+            assert server.billed, f"{name} made no call: {endings}"
+            return server.billed
+
+        for limit in LIMITS:
+            server.answer = script(server, limit)
+            own.append(billed(server.url, limit))
+            with opened("proxy", server, budget=limit, store=store) as door:
+                guarded.append(billed(door.url, 0))
+            result = door.guard.result
+            assert (result.outcome, result.tokens) == ("out_of_budget", server.billed), result
+    return own, guarded
+
+
+def cells(bills):
+    shares = [bill / limit for bill, limit in zip(bills, LIMITS, strict=True)]
+    over = f"{sum(share > 1 for share in shares)}/{len(shares)}"
+    return f"{bills[LIMITS.index(10_000)]:,} | {over} | {bootstrap(shares)} | {max(shares):.2f}"
+
+
+def main():
+    print("| framework | limit | billed at 10,000 | runs over | mean billed / limit | worst |")
+    print("|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or guard_teams.TEAMS:
+            own, guarded = measure(name, Path(folder, "store.db"))
+            print(f"| {name} | its own | {cells(own)} |")
+            print(f"| | Leeboard | {cells(guarded)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

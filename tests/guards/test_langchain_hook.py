@@ -1,0 +1,91 @@
+"""Against the real LangChain and LangGraph."""
+
+import asyncio
+
+import pytest
+
+pytest.importorskip("langchain", reason="install the frameworks in tests/guards/frameworks.txt")
+
+from langchain.agents import create_agent
+from langchain_anthropic import ChatAnthropic
+from langchain_core.language_models import FakeListChatModel
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import BaseModel
+
+from leeboard import Guard, LeeboardError
+from tests.support.guard_server import Tool
+from tests.support.guarded import prose, user
+from tests.support.loopback import Response
+
+TASK = {"messages": [user("Research zebras.")]}
+MODELS = {
+    "chat": lambda server: ChatOpenAI(model="m", base_url=server.url, api_key="k"),
+    "responses": lambda server: ChatOpenAI(
+        model="m", base_url=server.url, api_key="k", use_responses_api=True
+    ),
+    "messages": lambda server: ChatAnthropic(model="m", base_url=server.origin, api_key="k"),
+}
+
+
+class Verdict(BaseModel):
+    striped: bool
+
+
+def look(topic: str) -> str:
+    """Look a topic up."""
+    return prose(topic)
+
+
+def research(server):
+    server.answer = lambda body: Tool(
+        "look", {"topic": prose(len(server.seen), 3)}, f"Draft {len(server.seen)}"
+    )
+
+
+@pytest.mark.parametrize("api", MODELS)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_agent_ends_at_its_budget_with_its_last_words(server, api, is_async):
+    research(server)
+    with Guard(budget=6000) as guard:
+        agent = create_agent(MODELS[api](server), [look], middleware=[guard.langchain()])
+        state = asyncio.run(agent.ainvoke(TASK)) if is_async else agent.invoke(TASK)
+    last = state["messages"][-1]
+    assert last.text == guard.result.answer
+    assert last.text.startswith("Draft")
+    assert "could take" in last.response_metadata["leeboard"]
+    assert 3000 < server.billed == guard.result.tokens <= 6000
+
+
+def test_a_streaming_agent_that_owes_a_structure_is_stopped_in_a_loop(server):
+    server.answer = lambda body: Tool("look", {"topic": "zebras"})
+    with Guard(on_loop="stop") as guard:
+        agent = create_agent(
+            MODELS["chat"](server), [look], middleware=[guard.langchain()], response_format=Verdict
+        )
+        list(agent.stream(TASK, stream_mode="messages"))
+    assert (guard.result.outcome, guard.result.refused) == ("stopped", 1)
+    assert guard.result.tokens == server.billed
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_graph_of_ones_own_ends_with_its_state_so_far(server, is_async):
+    with Guard(budget=3000) as guard:
+        model = guard.wrap(MODELS["chat"](server).bind_tools([look]))
+        builder = StateGraph(MessagesState)
+        builder.add_node("write", lambda state: {"messages": [model.invoke(state["messages"])]})
+        builder.add_edge(START, "write").add_edge("write", "write")
+        graph = guard.langgraph(builder.compile())
+        state = asyncio.run(graph.ainvoke(TASK)) if is_async else graph.invoke(TASK)
+    assert len(state["messages"]) == 1 + len(server.seen) > 3
+    assert server.billed <= 3000
+
+
+def test_other_errors_still_surface(server):
+    server.before = lambda seen: Response({"error": {"message": "Wrong key."}}, 401)
+    with Guard(budget=6000) as guard:
+        agent = create_agent(MODELS["chat"](server), middleware=[guard.langchain()])
+        with pytest.raises(Exception, match="Wrong key"):
+            agent.invoke(TASK)
+        with pytest.raises(LeeboardError, match="cannot count"):
+            guard.wrap(FakeListChatModel(responses=["Hi"]))
