@@ -25,6 +25,7 @@ Cue: TypeAlias = Literal[
 # An entry matches at the start of a word, or anywhere in scripts that come after the blank line.
 _VOCABULARIES: dict[Cue, str] = {
     "courtesy": r"""
+        obliged|privilege|good (day|evening)|not at all|compliments|sleep well|godspeed|namaste
         thank|thx|grateful|gratitude|appreciat|welcome|pleasure|(good)?bye|farewell|good ?night
         take (good )?care|cheers|regards|likewise|(you|yours) (too|as well)|same to you|any ?time
         (happy|glad|here|delighted|love) to (help|assist|hear|be)|glad (i|we|it|you)
@@ -57,26 +58,29 @@ _VOCABULARIES: dict[Cue, str] = {
         谢|謝|不客气|别客气|不用客气|客氣|再见|再見|拜拜|保重|祝[你您]|荣幸|很高兴|辛苦|下次见
         [你您]也是|随时|回头见|ありがと|どういたしまして|こちらこそ|さようなら|失礼|お疲れ
         よろしく|お元気|良い一日|また(ね|お|いつ|今度)|お役に|감사|고맙|고마워|천만에|안녕히
-        좋은 하루|수고|별말씀|또 (봬|뵙|만나)|언제든|شكر|بارك الله|في الخدمة|عفو|السلامة|اللقاء|وداع|سعيد|ممنون
+        좋은 하루|수고|별말씀|또 (봬|뵙|만나)|언제든
+        شكر|بارك الله|في الخدمة|عفو|السلامة|اللقاء|وداع|سعيد|ممنون
         خداحافظ|תודה|להתראות|בבקשה|धन्यवाद|शुक्रिया|अलविदा|स्वागत|शुभ|मिलेंगे|आभार|ধন্যবাদ|ขอบคุณ
         ยินดี|ลาก่อน|โชคดี
     """,
     "assent": r"""
-        (ok|okay|yes|yep|sure|noted|understood|acknowledged|alright|agreed|indeed|exactly|great|cool
-        perfect|absolutely|awesome|roger|got it|sounds good|all good|vale|claro|entendido|perfecto
+        (ok|okay|yes|yep|sure|noted|understood|acknowledged|alright|agreed|indeed|exactly
+        great|cool|perfect|absolutely|awesome|roger|got it|sounds good|all good
+        vale|claro|entendido|perfecto
         de acuerdo|d.accord|entendu|parfait|compris|genau|verstanden|alles klar|prima|certo|va bene
         хорошо|понял|понятно|отлично|принято|ладно|tamam)\b
 
         好的|收到|明白|了解|承知|はい|알겠|حسنا|ठीक है
     """,
     "retrying": r"""
-        retry|retrie|(try|trying|attempting) (it )?(again|once more)|reintent|r[ée]essa|erneut|riprov
-        tentando nov|повторя|повторн|пробую (снова|ещ)
+        retry|retrie|(try|trying|attempting) (it )?(again|once more)|reintent|r[ée]essa
+        erneut|riprov|tentando nov|повторя|повторн|пробую (снова|ещ)
 
         重试|重試|再試行|リトライ|재시도|إعادة المحاولة
     """,
     "failure": r"""
-        already in use|crash|panic|abort|killed|rejected|declined|not (allowed|permitted)|unreachable
+        already in use|crash|panic|abort|killed|rejected|declined|unreachable
+        not (allowed|permitted)
         \w{0,30}(error|exception)|err\b|fail|traceback|fatal|denied|refused|forbidden
         unauthori[sz]ed|invalid|timed out|unavailable|cannot|can.t|could ?n.t|could not|unable
         rate limit|too many|returncode>-?[1-9]|exit(ed with)?[ _]?(code|status)"?:? ?[1-9]

@@ -11,6 +11,7 @@ from leeboard.monitor.messages import Message
 from leeboard.monitor.requests import Request
 from leeboard.monitor.steps import Call, Step
 from leeboard.monitor.turns import Embedder, FindingKind, ToolCall, ToolResult, Turn
+from leeboard.monitor.written_calls import written_call
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,9 +23,6 @@ MAX_OPEN_CALLS = 256
 PEOPLE = ("user", "human", "customer", "client")
 
 _THINKING_TOOL = re.compile(r"think|reflect|reason|scratchpad|sequential_?thinking", re.IGNORECASE)
-# Agents without tool calling write a command, and the next message is what it printed.
-_WRITTEN_CALL = re.compile(r"```\w*\n(.*?)```|^action(?: \d+)?:(.*)", re.DOTALL | re.M | re.I)
-_WRITTEN_RESULT = re.compile(r"\s*(?:<returncode>|exit ?code:|observation(?: \d+)?:)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,10 +116,10 @@ class History:
         if any(old.key == call.key and old.turn < call.turn for old in self._open_calls):
             unanswered, self._open_calls = self._open_calls, []
             for old in unanswered:  # some logs hold no results
-                if not _is_talk(old):
+                if not _is_talk(old.name):
                     self._add_step(old, ToolResult(""))
         self._open_calls = [*self._open_calls[1 - MAX_OPEN_CALLS :], call]
-        if _is_talk(call):
+        if _is_talk(call.name):
             said = f"{turn.text} {call.name.replace('_', ' ')} {call.arguments}"
             self._add_message(turn.speaker, said, handoff=not _THINKING_TOOL.fullmatch(call.name))
         elif not any(step.call.key == call.key for step in self.steps):
@@ -136,9 +134,9 @@ class History:
             self._add_message(turn.speaker, result.output)
             return
         calls.remove(call)
-        if not _is_talk(call):
+        if not _is_talk(call.name):
             self._add_step(call, result)
-        elif not _is_receipt(call, result.output):
+        elif not _is_receipt(call.name, result.output):
             self._add_message(call.name, result.output)
 
     def _add_unmarked_result(self, previous: Turn, turn: Turn) -> bool:
@@ -146,12 +144,11 @@ class History:
         if turn.role == "tool" and self._open_calls:
             self._add_result(turn, ToolResult(turn.text))
             return True
-        if not (self.talk and (turn.role == "tool" or _WRITTEN_RESULT.match(turn.text))):
+        command = written_call(previous, turn)
+        if command is None or not self.talk or self.talk[-1].turn != self.turns - 2:
             return False
-        written = _WRITTEN_CALL.findall(text.clip(previous.text))
-        if not written:
-            return False
-        command = ToolCall("", "\n".join(block or line for block, line in written))
+        if _is_talk(command.name):
+            return _is_receipt(command.name, turn.text)
         self.talk.pop()
         self._add_step(Call(self.turns - 2, previous.speaker, command), ToolResult(turn.text))
         return True
@@ -171,21 +168,22 @@ class History:
             if message.turn <= turn:
                 continue
             if message.speaker != step.call.speaker:
-                if message.has_new_fact or (message.new_stems and message.novelty >= 0.4):
+                is_new = len(message.new_stems) >= (3 if step.failed else 1)
+                if message.has_new_fact or (is_new and message.novelty >= 0.4):
                     return True
             elif not step.failed and len(message.new_stems) >= 10:
                 return True
         return False
 
 
-def _is_talk(call: Call) -> bool:
+def _is_talk(name: str) -> bool:
     """Thinking and handing over change nothing in the world, so they are judged as messages."""
-    return bool(_THINKING_TOOL.fullmatch(call.name)) or cues.has("handoff", call.name.lower())
+    return bool(_THINKING_TOOL.fullmatch(name)) or cues.has("handoff", name.lower())
 
 
-def _is_receipt(call: Call, output: str) -> bool:
+def _is_receipt(name: str, output: str) -> bool:
     """Whether a result only confirms a thought or a hand-off, and carries no one's answer."""
-    if _THINKING_TOOL.fullmatch(call.name):
+    if _THINKING_TOOL.fullmatch(name):
         return True
     return len(output) < 100 and bool(
         re.search(r"transfer|hand|assistant|^\W*(ok)?$", output, re.I)

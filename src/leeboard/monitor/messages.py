@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from leeboard.monitor import cues, text
+from leeboard.monitor.envelopes import unwrap
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,7 +41,10 @@ class Message:
         self.speaker = speaker
         self.handoff = handoff
         self.text = text.clip(said)
-        folded = text.fold(self.text)
+        self.folded = text.fold(self.text)
+        own = next((old.folded for old in earlier[::-1] if old.speaker == speaker), "")
+        other = next((old.folded for old in earlier[::-1] if old.speaker != speaker), "")
+        folded = unwrap(self.folded, own, other)
         self.quiet = text.quiet_message(folded)
         if len(folded) < 300 and text.DIGITS.search(self.quiet) and cues.has("retrying", folded):
             self.quiet = text.without_ids(self.quiet)
@@ -55,7 +59,7 @@ class Message:
         self.is_first = all(message.speaker != speaker for message in earlier)
         self.is_repeat = any(message.key == self.key for message in earlier)
         self.vector: NDArray[np.float32] | None = None
-        self.verdicts: dict[str, bool] = {}
+        self.verdicts: dict[object, bool] = {}
         """Judgements that depend on the window, kept so that each is made once."""
 
     @property

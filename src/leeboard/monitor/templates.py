@@ -27,6 +27,14 @@ def is_template(first: Sequence[str], second: Sequence[str], third: Sequence[str
     )
 
 
+def differs_in_one_slot(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether two lists of words are the same but for one short stretch."""
+    shortest = min(len(first), len(second))
+    start = next((n for n in range(shortest) if first[n] != second[n]), shortest)
+    end = next((n for n in range(shortest - start) if first[-1 - n] != second[-1 - n]), None)
+    return end is not None and start + end >= 0.6 * max(len(first), len(second))
+
+
 def _kept(words: Sequence[str], other: Sequence[str]) -> set[int]:
     """The positions of the words that survive in the other list, in order."""
     from rapidfuzz.distance import Indel

@@ -30,11 +30,13 @@ _CLOCK = (
 _LABELLED = (
     rf"(?<![a-z])(?:{_COUNTERS})(?:_[a-z]{{1,8}})?(?: no\.| number| left| remaining| in| after)?"
     r"[\"':=#№ ]{1,4}\d[\d.]{0,20}"
-    r"|^(?:iteration|step|cycle) \d+:|\d{1,4}(?:st|nd|rd|th|\.) (?:attempt|try|time|versuch)"
+    r"|(?<![a-z] )\b(?:iteration|step|cycle|message|thought) #?\d+:"
+    r"|\d{1,4}(?:st|nd|rd|th|\.) (?:attempt|try|time|versuch)"
     r"|第 ?\d{1,4} ?[次轮]|\d{1,4} ?(?:回目|번째 시도|차 시도)|(?:重试|尝试|試行|시도)[:# ]{0,2}\d+"
     r"|(?<![a-z])(?:req(?:uest)?|trace|span|correlation|ray|ref)(?:[-_ ]?id)?[\"':=#_ -]{1,4}"
     r"(?=[\w-]{0,40}\d)(?=[\w-]{0,40}[a-z])[\w-]{4,64}"
-    r"|\[(?:[a-z_]{2,10}[ :=#]{1,2})?(?=[\da-f-]{0,36}\d)[\da-f-]{6,36}\]|(?<=\w)\[\d{2,7}\]:"
+    r"|(?:^\[|\[(?:msg|message|id|run)[ :=#]{1,2})(?=[\da-f-]{0,36}\d)[\da-f-]{1,36}\]"
+    r"|(?<=\w)\[\d{2,7}\]:|\bin \d{1,4}\.\d{1,3} ?m?s\b"
     r"|counter(?: is at|:) \d+"
     r"|(?:request|trace|span|correlation)[-_ ]?id[\"':=# ]{1,4}[\w-]{1,64}"
 )

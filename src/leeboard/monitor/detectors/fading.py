@@ -12,6 +12,7 @@ from leeboard.monitor.detectors.talk import (
     takes_up_news,
     trailing,
     turns_of,
+    was_asked_for,
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
@@ -44,7 +45,7 @@ def detect(history: History) -> Signal | None:
     if len(history.talk) < LEAST:
         return None
     run = _dwindled(history) or _closings(history)
-    if not run:
+    if not run or was_asked_for(history, run):
         return None
     lone_blanks = sum(a.speaker == b.speaker and not b.text.strip() for a, b in pairwise(run))
     if lone_blanks >= 3:
@@ -75,7 +76,7 @@ def _is_faded(history: History, index: int) -> bool:
     if message.size > 1500:
         return False
     if _is_token(message):
-        return not message.has_new_fact and not (message.new_stems and moves_on(history, index))
+        return not message.has_new_fact and not (message.stems and moves_on(history, index))
     if index and not history.talk[index - 1].text.strip() and message.size <= 400:
         return (message.asks or message.novelty <= 0.45) and not moves_on(history, index)
     longest = history.longest.get(message.speaker, 0)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from leeboard.monitor import cues
 from leeboard.monitor.detectors.talk import (
     echo,
+    involves_a_person,
     is_enough,
     latest_rounds,
     novelty,
@@ -27,6 +28,8 @@ def detect(history: History) -> Signal | None:
     recent = latest_rounds(stale_run(history), LEAST)
     if not is_enough(recent, LEAST) or novelty(recent) > MOST_NOVELTY:
         return None
+    if involves_a_person(history, recent):
+        return None
     if sum(_passes_on(message, recent) for message in recent) < 0.8 * len(recent):
         return None
     if not any(message.handoff for message in recent) and takes_up_news(history, recent):
@@ -44,8 +47,6 @@ def detect(history: History) -> Signal | None:
 
 
 def _passes_on(message: Message, recent: Sequence[Message]) -> bool:
-    if message.is_from_person:
-        return False
     if message.handoff or cues.has("passing", message.quiet):
         return True
     others = {other.speaker for other in recent} - {message.speaker}

@@ -30,7 +30,7 @@ def detect(history: History) -> Signal | None:
         if len(own) < POSITIONS or own[-3] not in run or novelty(own[-3:]) > MOST_NOVELTY:
             continue
         flips = next((part for part in (own[-POSITIONS:], own) if _alternates(part)), None)
-        if flips and not _follows_items(flips):
+        if flips and not _is_work(history, flips):
             return Signal(
                 "oscillation",
                 turns_of([message for message in history.talk if message.turn >= flips[0].turn]),
@@ -60,8 +60,15 @@ def _most_marked(side: list[frozenset[str]], other: list[frozenset[str]]) -> int
     return max((sum(term in terms for terms in side) for term in exclusive), default=0)
 
 
-def _follows_items(own: Sequence[Message]) -> bool:
+def _is_work(history: History, flips: Sequence[Message]) -> bool:
     """Work alternates too (write, test, write, test), but each pair has a subject of its own."""
+    if not all(message.is_repeat for message in flips[2:]):
+        return _follows_items(flips)
+    partner = history.talk[history.talk.index(flips[-1]) - 1].speaker
+    return _follows_items(latest_by(history.talk, partner, POSITIONS))
+
+
+def _follows_items(own: Sequence[Message]) -> bool:
     pairs = 0
     for first, second in pairwise(own):
         rest = (message.terms for message in own if message not in (first, second))

@@ -4,6 +4,7 @@ from collections import Counter
 
 from leeboard.monitor.detectors.talk import (
     echo,
+    involves_a_person,
     is_enough,
     latest_rounds,
     novelty,
@@ -19,25 +20,33 @@ from leeboard.monitor.text import quote
 # Each row is enough: (messages, most novelty, least echo in words, least echo in meaning).
 AMONG_AGENTS = ((5, 0.5, 0.45, 0.74), (7, 0.55, 0.36, 0.66), (10, 0.5, 0.33, 0.62))
 # A person who insists, or asks one thing after another about one subject, soon moves on.
-WITH_A_PERSON = ((6, 0.45, 0.6, 0.8), (10, 0.45, 0.42, 0.7))
+WITH_A_PERSON = ((8, 0.45, 0.6, 0.8), (10, 0.45, 0.42, 0.7))
 ONE_SUBJECT = 0.07
 SYNONYMS = 0.8
+SYNONYM_NOVELTY = 0.12
 
 
 def detect(history: History) -> Signal | None:
     run = stale_run(history)
-    # Where one side only prompts, the other has said too little to judge yet.
-    if sum(not message.is_repeat for message in run) < 5 and len(run) < 8:
+    if not run:
         return None
-    has_person = any(message.is_from_person for message in run)
+    has_person = involves_a_person(history, run)
     asks = sum(message.asks and len(message.new_stems) > 1 for message in run) > len(run) / 4
     for least, most_new, in_words, in_meaning in (
         WITH_A_PERSON if has_person or asks else AMONG_AGENTS
     ):
         recent = latest_rounds(run, least)
-        if not is_enough(recent, least) or novelty(recent) > most_new:
+        if not is_enough(recent, least) or novelty(recent) > most_new + SYNONYM_NOVELTY:
             continue
-        if not takes_up_news(history, recent) and _echoes(history, recent, in_words, in_meaning):
+        if sum(not message.is_repeat for message in recent) < 5 and least < 7:
+            continue  # one side only prompts, and the other has said too little to judge
+        if takes_up_news(history, recent):
+            continue
+        if novelty(recent) > most_new:  # only meaning can show that so many new words are synonyms
+            is_close = echo(history, recent) >= 0.8 * in_words
+            if is_close and semantic_echo(history, recent) >= max(in_meaning, 0.76):
+                return _signal(recent)
+        elif _echoes(history, recent, in_words, in_meaning):
             return _signal(recent)
     return None
 
@@ -73,7 +82,7 @@ def _lists_items(history: History, recent: list[Message]) -> bool:
 
 def _has_one_subject(recent: list[Message]) -> bool:
     """Whether one word is in nearly every message of a long exchange between agents."""
-    if len(recent) < 7 or any(message.is_from_person for message in recent):
+    if len(recent) < 7:
         return False
     counts = Counter(stem for message in recent for stem in message.stems)
     return max(counts.values(), default=0) >= len(recent) - 1

@@ -20,7 +20,8 @@ def detect(history: History) -> Signal | None:
     if history.steps and history.steps[-1].turn == history.turns - 1:
         return None  # a program's output
     prose = _CODE.sub("\n", text.clip(turn.text))
-    unit, times = _repeated_sentences(prose) or _repeated_ending(prose) or ("", 0)
+    endings = (_repeated_ending(prose[: len(prose) * tenths // 10]) for tenths in (10, 8, 5))
+    unit, times = _repeated_sentences(prose) or next(filter(None, endings), ("", 0))
     if not times or times <= history.request.allowance(is_waiting=False, is_check=False):
         return None
     now = history.turns - 1
@@ -53,7 +54,7 @@ def _repeated_sentences(prose: str) -> tuple[str, int] | None:
 
 
 def _repeated_ending(prose: str) -> tuple[str, int] | None:
-    """A phrase that runs on to the end of the message, with no punctuation to mark it off."""
+    """A phrase that runs on to the end of the text, with no punctuation to mark it off."""
     prose = prose.rstrip()[:-4]
     before = prose.rfind(prose[-12:], 0, -1)
     if before < 0 or len(prose) < 24:

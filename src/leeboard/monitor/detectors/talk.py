@@ -9,7 +9,7 @@ from statistics import fmean
 from leeboard.monitor import cues
 from leeboard.monitor.history import History
 from leeboard.monitor.messages import Message
-from leeboard.monitor.templates import is_template
+from leeboard.monitor.templates import differs_in_one_slot, is_template
 
 MOST_NEW_STEMS = 12
 
@@ -25,9 +25,9 @@ def trailing(history: History, test: Test, *, lapses: int = 0) -> list[Message]:
     start = len(talk)
     for index in reversed(range(len(talk))):
         verdicts = talk[index].verdicts
-        if test.__name__ not in verdicts:
-            verdicts[test.__name__] = test(history, index)
-        if verdicts[test.__name__]:
+        if test not in verdicts:
+            verdicts[test] = test(history, index)
+        if verdicts[test]:
             start = index
         elif lapses and start == index + 1 < len(talk):
             lapses -= 1
@@ -52,6 +52,10 @@ def moves_on(history: History, index: int) -> bool:
         return False
     if message.numbers and len(own) > 1 and _has_new_figures(message, own[:-1]):
         return True
+    if len(own) > 1 and differs_in_one_slot(own[-2].words, message.words):
+        unsaid = message.vocabulary.difference(*(old.vocabulary for old in own[:-1]))
+        if unsaid and not message.handoff:
+            return True
     # A speaker may take turns between two or three templates.
     return any(_refills_template(own, stride) for stride in (1, 2, 3))
 
@@ -85,17 +89,36 @@ def stale_run(history: History) -> list[Message]:
     """The latest messages that bring no fact and few new words, from speakers already heard."""
     if len(history.talk) < 5:
         return []
-    run = trailing(history, _brings_little)
+    run = trailing(history, _brings_little, lapses=1)
+    lapse = next((message for message in run if not message.verdicts[_brings_little]), None)
+    if lapse is not None:
+        # One of a speaker's many wordings can look like a template by chance.
+        own = [m for m in run if m.speaker == lapse.speaker and not m.is_repeat]
+        is_refill = any(differs_in_one_slot(m.words, lapse.words) for m in history.talk)
+        if _is_news(lapse) or len(own) < 3 or is_refill:
+            run = run[run.index(lapse) :]
+        run = [message for message in run if message is not lapse]
     return [] if len(run) < 3 or was_asked_for(history, run) else run
+
+
+def _is_news(message: Message) -> bool:
+    return message.is_first or len(message.new_stems) > MOST_NEW_STEMS or message.has_new_fact
 
 
 def _brings_little(history: History, index: int) -> bool:
     message = history.talk[index]
-    if message.is_first or len(message.new_stems) > MOST_NEW_STEMS:
+    if _is_news(message):
         return False
     if not message.text.strip() and history.talk[index - 1].speaker == message.speaker:
         return False
     return not moves_on(history, index)
+
+
+def involves_a_person(history: History, run: Sequence[Message]) -> bool:
+    """Whether this looks like someone being served. Two agents are often logged as a user too."""
+    if not any(message.is_from_person for message in run):
+        return False
+    return bool(history.steps) or fmean(message.size for message in run) > 110
 
 
 def latest_rounds(run: list[Message], least: int) -> list[Message]:
@@ -114,7 +137,7 @@ def takes_up_news(history: History, recent: Sequence[Message]) -> bool:
     """
     speakers = {message.speaker for message in recent}
     start = history.talk.index(recent[0])
-    said = {s for old in history.talk[:start] if old.speaker in speakers for s in old.stems}
+    said = {s for old in history.talk[:start][-6:] if old.speaker in speakers for s in old.stems}
     pairs = 0
     for first, second in pairwise(recent):
         pairs += first.speaker != second.speaker and not (first.stems & second.stems) <= said
