@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from typing import Any, TypeVar
 
 from leeboard.models.base import Model, ModelError, Reply, Request, Usage
@@ -20,6 +21,7 @@ from leeboard.monitor.turns import Turn
 from leeboard.runtime.account import UNBILLED, Account
 from leeboard.runtime.halts import CallFailed, Halt, Waiting
 from leeboard.runtime.ledger import NOTHING, Amount, Quote
+from leeboard.runtime.pacing import Pace
 from leeboard.runtime.people import AskKind
 from leeboard.runtime.results import Result
 from leeboard.runtime.retries import pause_before_retry
@@ -56,13 +58,17 @@ class Runtime:
         self.settings = settings
         self.functions = functions or {}
         self.latest: Result | None = None
+        self.make_model = make_model
+        """A sweep replaces this, to have its calls made on other machines."""
         self._progress = progress
         self._models: dict[tuple[str, str | None], Model] = {}
         self._prices: dict[Model, Price | None] = {}
         self._slots = asyncio.Semaphore(settings.concurrency)
+        self._pace = Pace(settings.requests_per_minute, settings.tokens_per_minute)
         self._not_before: dict[Model, float] = {}
         self._prefix_tokens: dict[tuple[Model, int], int] = {}
         self._journal: dict[tuple[str, str], Any] = {}
+        self._texts: set[str] = set()
         self._tries: Counter[str] = Counter()
         self._replies: dict[str, Answered] = {}
         self._load()
@@ -74,7 +80,7 @@ class Runtime:
             model = (
                 CallableModel(name, self.functions[name])
                 if name in self.functions
-                else make_model(name, url, self.settings.timeout)
+                else self.make_model(name, url, self.settings.timeout)
             )
             self._prices[model] = self.account.price(name, url, FREE if model.free else None)
             await model.open()
@@ -135,6 +141,11 @@ class Runtime:
         """Add to the conversation that `check` and `report` see."""
         self.record("turn", key, turn_json(turn))
 
+    def forget(self, keys: list[str]) -> None:
+        """Free the memory of calls that will not be asked for again, here or after a resumption."""
+        self.account.record("forget", "", keys)
+        self._drop(keys)
+
     def note(self, text: str) -> None:
         self.account.note(text)
 
@@ -178,13 +189,15 @@ class Runtime:
         attempt = f"{key}#{self._tries[key]}"
         prompt = [[message.role, self._keep(message.content)] for message in request.messages]
         quote = self.quote(model, request)
-        hold = await self.account.reserve(attempt, quote, speaker=speaker, prompt=prompt)
+        reserve = partial(self.account.reserve, attempt, quote, speaker=speaker, prompt=prompt)
+        hold = await self._pace.admit(attempt, quote, reserve)
         self._tries[key] += 1
         try:
             reply = await self._complete(model, replace(request, max_tokens=hold.cap))
         except ModelError as error:
             usage = None if error.may_be_billed else UNBILLED
-            self.account.settle(attempt, hold, usage, fault=error.fault, error=str(error))
+            charge = self.account.settle(attempt, hold, usage, fault=error.fault, error=str(error))
+            self._pace.settle(attempt, charge.tokens)
             raise
         except BaseException:
             self.account.settle(attempt, hold, None, fault="interrupted")
@@ -193,6 +206,7 @@ class Runtime:
         charged = reply.usage or hold.worst
         kept = {"text": text, "cut_off": reply.cut_off, "charged": [charged.input, charged.output]}
         self.account.settle(attempt, hold, reply.usage, reply=kept)
+        self._pace.settle(attempt, charged.total)
         # A count far below the prompt's size may leave cached tokens out, so it proves nothing.
         if reply.usage and model.remote and charged.input * 8 >= quote.prompt:
             self._prefix_tokens.setdefault(_prefix(model, request), charged.input)
@@ -210,8 +224,15 @@ class Runtime:
     def _keep(self, text: str) -> str:
         """Journal a message once, however often it is sent."""
         digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
-        self.record("text", digest, text)
+        if digest not in self._texts:
+            self.account.record("text", digest, text)
+            self._texts.add(digest)
         return digest
+
+    def _drop(self, keys: list[str]) -> None:
+        for key in keys:
+            self._replies.pop(key, None)
+            self._tries.pop(key, None)
 
     def _load(self) -> None:
         for event in self.account.store.events(self.account.run):
@@ -222,6 +243,10 @@ class Runtime:
                 if kept := event.data.get("reply"):
                     charged = Usage(*kept["charged"])
                     self._replies[key] = Answered(kept["text"], kept["cut_off"], charged)
+            elif event.type == "text":
+                self._texts.add(event.key)
+            elif event.type == "forget":
+                self._drop(event.data)
             elif event.type not in _UNREPLAYED:
                 self._journal.setdefault((event.type, event.key), event.data)
 

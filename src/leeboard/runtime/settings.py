@@ -48,6 +48,8 @@ class Settings:
     concurrency: int = DEFAULT_CONCURRENCY
     ambient_url: str | None = field(default_factory=_ambient_url)
     """OPENAI_BASE_URL as it was, so that a resumption in another shell reaches the same server."""
+    requests_per_minute: float | None = None
+    tokens_per_minute: int | None = None
 
     def __post_init__(self) -> None:
         if self.base_url is not None:
