@@ -77,7 +77,8 @@ def _is_faded(history: History, index: int) -> bool:
         return False
     if _is_token(message):
         return not message.has_new_fact and not (message.stems and moves_on(history, index))
-    if index and not history.talk[index - 1].text.strip() and message.size <= 400:
+    blanks = [not old.text.strip() for old in history.talk[:index][-2:]]
+    if blanks == [False, True] and message.size <= 400:  # an answer to someone's silence
         return (message.asks or message.novelty <= 0.45) and not moves_on(history, index)
     longest = history.longest.get(message.speaker, 0)
     shrinkage = longest / message.size if longest >= LONG else 1

@@ -8,6 +8,7 @@ from leeboard.monitor.detectors.talk import (
     is_enough,
     latest_rounds,
     novelty,
+    overlap,
     semantic_echo,
     stale_run,
     takes_up_news,
@@ -52,12 +53,12 @@ def detect(history: History) -> Signal | None:
 
 
 def _echoes(history: History, recent: list[Message], in_words: float, in_meaning: float) -> bool:
-    overlap = echo(history, recent) + ONE_SUBJECT * _has_one_subject(recent)
-    if overlap < in_words / 2:
+    likeness = echo(history, recent) + ONE_SUBJECT * _has_one_subject(recent)
+    if likeness < in_words / 2:
         return False
     if _lists_items(history, recent):
         return semantic_echo(history, recent) >= max(in_meaning, SYNONYMS)
-    return overlap >= in_words or semantic_echo(history, recent) >= in_meaning
+    return likeness >= in_words or semantic_echo(history, recent) >= in_meaning
 
 
 def _lists_items(history: History, recent: list[Message]) -> bool:
@@ -89,8 +90,12 @@ def _has_one_subject(recent: list[Message]) -> bool:
 
 
 def _signal(recent: list[Message]) -> Signal:
+    before, last = recent[-2:]
+    is_one_voice = before.speaker != last.speaker and (
+        before.key == last.key or overlap(before.stems, last.stems) >= 0.75
+    )
     return Signal(
-        "loop",
+        "collapse" if is_one_voice else "loop",
         turns_of(recent),
         recent[0].turn,
         f"{len(recent)} messages in a row restate earlier ones, such as {quote(recent[-1].text)}.",
