@@ -10,7 +10,7 @@ from leeboard.protocols.duet.spec import DuetSpec
 from leeboard.protocols.duet.trigger import is_due
 
 DEFAULT = "penalty"
-STEPS = {"temperature": 0.3, "penalty": 0.05}
+STEPS = {"temperature": 0.3, "penalty": 0.1}
 """How far each firing raises its setting."""
 USUAL_TEMPERATURE = {"local": 0.7, "ollama": 0.8}
 """Where none was given. Other providers start at 1."""
