@@ -17,7 +17,7 @@ _DENIAL = re.compile(r"\b(?:no|not|never|cannot|false|neither)\b|n['’]t\b")
 
 
 def same_words(one: str, other: str) -> bool:
-    return _plain(one) == _plain(other)
+    return plain_words(one) == plain_words(other)
 
 
 class Meanings:
@@ -27,7 +27,7 @@ class Meanings:
         self._can_embed = True
 
     def vectors(self, texts: Sequence[str]) -> Floats:
-        plain = [_plain(text) for text in texts]
+        plain = [plain_words(text) for text in texts]
         if len(set(plain)) == 1:
             return np.ones((len(plain), 1))
         # The embedding model knows English. To it, most other scripts are one unknown word.
@@ -53,7 +53,7 @@ class Meanings:
         return self._can_embed
 
 
-def _plain(text: str) -> str:
+def plain_words(text: str) -> str:
     folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return re.sub(r"(?<=\d),(?=\d{3})", "", folded).strip(" .!。\"'") or folded
 
