@@ -24,6 +24,7 @@ _HOMES = {
     "Report": "api.report",
     "Result": "runtime.results",
     "RunResult": "protocols.consensus.result",
+    "SweepResult": "protocols.sweep_result",
     "ToolCall": "monitor.turns",
     "ToolResult": "monitor.turns",
     "Turn": "monitor.turns",
@@ -49,6 +50,8 @@ _HOMES = {
     "runs": "api.runs",
     "serve": "console.server",
     "show": "api.runs",
+    "sweep": "api.sweep",
+    "sweep_async": "api.sweep",
 }
 
 __all__ = [
@@ -68,6 +71,7 @@ __all__ = [
     "Report",
     "Result",
     "RunResult",
+    "SweepResult",
     "ToolCall",
     "ToolResult",
     "Turn",
@@ -93,6 +97,8 @@ __all__ = [
     "runs",
     "serve",
     "show",
+    "sweep",
+    "sweep_async",
 ]
 
 if TYPE_CHECKING:
@@ -106,6 +112,7 @@ if TYPE_CHECKING:
     from leeboard.api.report import Report, report
     from leeboard.api.run import run, run_async
     from leeboard.api.runs import resume, resume_async, runs, show
+    from leeboard.api.sweep import sweep, sweep_async
     from leeboard.api.teams import Agent, Verifier
     from leeboard.console.server import serve
     from leeboard.errors import LeeboardError
@@ -116,6 +123,7 @@ if TYPE_CHECKING:
     from leeboard.protocols.audit.results import AuditResult
     from leeboard.protocols.consensus.result import RunResult
     from leeboard.protocols.duet.result import DuetResult
+    from leeboard.protocols.sweep_result import SweepResult
     from leeboard.runtime.people import Ask
     from leeboard.runtime.results import Result
 else:

@@ -18,6 +18,7 @@ from leeboard.cli import (
     run,
     runs,
     serve,
+    sweep,
 )
 from leeboard.cli.output import remark
 from leeboard.errors import LeeboardError
@@ -44,6 +45,7 @@ app.command("audit")(audit.command)
 app.command("inbox")(bridge.inbox)
 app.command("reply")(bridge.reply)
 app.command("report")(report.command)
+app.command("sweep")(sweep.command)
 app.command("serve")(serve.command)
 app.add_typer(plan, name="plan")
 plan.command("budget")(plan_budget.command)
@@ -57,8 +59,11 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     try:
         app(prog_name="leeboard")
-    except (LeeboardError, OSError) as error:
+    except Exception as error:
         if os.environ.get("LEEBOARD_DEBUG"):
             raise
-        remark(f"leeboard: {error}")
+        if isinstance(error, LeeboardError | OSError):
+            remark(f"leeboard: {error}")
+        else:
+            remark(f"leeboard: this is a bug: {error!r}. Set LEEBOARD_DEBUG=1 for its traceback.")
         sys.exit(2)

@@ -16,6 +16,7 @@ VIEWS = {
     "audit": "audit_view",
     "run": "run_view",
     "duet": "duet_view",
+    "sweep": "sweep_view",
 }
 """For each kind of run, the module in `cli` with its `describe(result)` and `Progress`.
 

@@ -11,11 +11,12 @@ from leeboard.runtime.results import Result
 from leeboard.runtime.runtime import Runtime
 
 HOMES = {
-    "audit": "audit",
-    "run": "consensus",
-    "duet": "duet",
+    "audit": "protocols.audit",
+    "run": "protocols.consensus",
+    "duet": "protocols.duet",
+    "sweep": "experiments",
 }
-"""For each kind, the module in `protocols` that defines `PROTOCOL`."""
+"""For each kind, the module that defines `PROTOCOL`."""
 
 
 @dataclass(frozen=True)
@@ -30,5 +31,5 @@ class Protocol:
 def find_protocol(kind: str) -> Protocol | None:
     if kind not in HOMES:
         return None
-    protocol: Protocol = import_module(f"leeboard.protocols.{HOMES[kind]}").PROTOCOL
+    protocol: Protocol = import_module(f"leeboard.{HOMES[kind]}").PROTOCOL
     return protocol

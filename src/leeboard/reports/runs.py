@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from leeboard.reports import audit, consensus, exchanges
+from leeboard.reports import audit, consensus, exchanges, sweep
 from leeboard.reports.page import Badge, Fold, Link, Page, Section, Table
 from leeboard.reports.spending import spend_facts
 from leeboard.reports.subject import Subject
@@ -13,6 +13,7 @@ from leeboard.runtime.results import Result
 VIEWS: dict[str, Callable[[Subject], Page]] = {
     "run": consensus.view,
     "audit": audit.view,
+    "sweep": sweep.view,
 }
 """Any other kind is shown by its conversations and its spend."""
 

@@ -1,0 +1,192 @@
+"""From an experiment file to the spec that is journaled: questions read, the grid laid out."""
+
+import random
+from collections.abc import Sequence
+from difflib import get_close_matches
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+
+from leeboard.api.seating import seat_team
+from leeboard.api.teams import MAX_AGENTS, MAX_ROUNDS, Agent, Described, Names, Positive
+from leeboard.errors import LeeboardError
+from leeboard.experiments.gold import likely_kind, pose
+from leeboard.experiments.policies import ALONE, POLICIES
+from leeboard.experiments.spec import Cell, Question, SweepSpec
+from leeboard.files.questions import read_questions
+from leeboard.protocols.consensus.spec import AnswerKind, RunSpec
+
+T = TypeVar("T")
+
+MAX_CELLS = 256
+MAX_TRIALS = 250_000
+_SPELLINGS = {"choices": "choice", "numbers": "number", "consensus": "run"}
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _word(value: Any) -> Any:
+    return _SPELLINGS.get(value.lower(), value.lower()) if isinstance(value, str) else value
+
+
+Values = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
+Count = Annotated[int, Field(ge=1, le=2**53)]
+Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
+Seed = Annotated[int, Field(ge=0, le=2**53)]
+
+
+class Grid(Described):
+    """Every combination of these values is a cell."""
+
+    policy: Values[Annotated[str, BeforeValidator(_word)]] = ("single", "vote", "debate", "auto")
+    model: Values[str | None] = (None,)
+    team: Values[str | None] = (None,)
+    agents: Values[Annotated[int, Field(ge=1, le=MAX_AGENTS)] | None] = (None,)
+    debate_rounds: Values[Rounds] = (3,)
+    max_rounds: Values[Rounds | None] = (None,)
+    tolerance: Values[Positive | None] = (None,)
+    threshold: Values[Positive | None] = (None,)
+    temperature: Values[float | None] = (None,)
+    max_tokens: Values[int | None] = (None,)
+    trial_budget: Values[Count | None] = (None,)
+
+
+class Experiment(Described):
+    """An experiment file's keys. Those of the grid may also stand outside it."""
+
+    protocol: Annotated[Literal["run"], BeforeValidator(_word)] = "run"
+    questions: Values[Path]
+    answer: Annotated[Literal["number", "choice", "text"] | None, BeforeValidator(_word)] = None
+    choices: Names = ()
+    within: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
+    limit: Count | None = None
+    shuffle: bool = False
+    seeds: Annotated[Values[Seed], Field(validation_alias=AliasChoices("seeds", "seed"))] = (0,)
+    budget: int | None = None
+    max_cost: float | None = None
+    prices: dict[str, tuple[float, float]] = {}
+    base_url: str | None = None
+    timeout: Positive | None = None
+    concurrency: Annotated[int, Field(ge=1, le=4096)] | None = None
+    requests_per_minute: Positive | None = None
+    tokens_per_minute: Count | None = None
+    share_calls: bool = False
+    grid: Grid = Grid()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sort_keys(cls, values: dict[str, Any]) -> dict[str, Any]:
+        grid = values.get("grid", {})
+        if not isinstance(grid, dict):
+            return values
+        # A line added at the end of the file lands in the grid, whichever kind of key it has.
+        strays = {k: v for k, v in grid.items() if k in cls.model_fields or k == "seed"}
+        top = {k: v for k, v in values.items() if k not in Grid.model_fields} | strays
+        axes = {k: v for k, v in values.items() if k in Grid.model_fields}
+        if type(count := top.get("seeds")) is int:
+            if not 1 <= count <= MAX_TRIALS:
+                raise ValueError(f"seeds is a list, or a count from 1 to {MAX_TRIALS:,}")
+            top["seeds"] = list(range(count))
+        return top | {"grid": axes | {k: v for k, v in grid.items() if k not in strays}}
+
+
+def lay_out(experiment: Experiment, title: str, folder: Path) -> SweepSpec:
+    """Paths in the experiment are read from `folder`."""
+    kind, questions = _questions(experiment, folder)
+    axes = {axis: tuple(dict.fromkeys(values)) for axis, values in experiment.grid}
+    seeds = tuple(dict.fromkeys(experiment.seeds))
+    size = prod(map(len, axes.values()))
+    if size > MAX_CELLS or size * len(questions) * len(seeds) > MAX_TRIALS:
+        raise LeeboardError(
+            f"{size:,} cells on {len(questions):,} questions with {len(seeds):,} seeds is over "
+            f"the limit of {MAX_CELLS} cells or {MAX_TRIALS:,} trials. Set limit, or split the grid."
+        )
+    policies = axes.pop("policy")
+    matches = [_match(policy, policies) for policy in policies]
+    if experiment.base_url and axes["model"] == axes["team"] == (None,):
+        raise LeeboardError('base_url needs a model\'s name too: add model = "openai:NAME".')
+    parts = max(len(question.evidence) for question in questions)
+    cells: list[Cell] = []
+    for values in product(*axes.values()):
+        point, first = dict(zip(axes, values, strict=True)), len(cells)
+        varied = {axis: value for axis, value in point.items() if len(axes[axis]) > 1}
+        for policy, match in zip(policies, matches, strict=True):
+            cell = Cell(
+                label=" ".join([policy, *(f"{axis}={value}" for axis, value in varied.items())]),
+                policy=policy,
+                settings=varied,
+                team=_team(policy, point, kind, questions[0].options, parts, folder),
+                trial_budget=point["trial_budget"],
+                equal_to=None if match is None else first + match,
+            )
+            cells.append(cell)
+    return SweepSpec(
+        title=title,
+        answer=kind,
+        questions=tuple(questions),
+        cells=tuple(cells),
+        seeds=seeds,
+        within=experiment.within,
+        share_calls=experiment.share_calls,
+    )
+
+
+def _questions(experiment: Experiment, folder: Path) -> tuple[AnswerKind, list[Question]]:
+    paths = [folder / path.expanduser() for path in experiment.questions]
+    entries = [entry for path in paths for entry in read_questions(path)]
+    choices = experiment.choices
+    if choices and (len(set(choices)) < max(2, len(choices)) or not all(choices)):
+        raise LeeboardError("choices needs at least 2 names, all different and none empty.")
+    kind = experiment.answer or ("choice" if choices else likely_kind(entries))
+    if choices and kind != "choice":
+        raise LeeboardError(f'choices does not go with answer = "{kind}". Remove one of them.')
+    numbered = list(enumerate(entries, 1))
+    if experiment.shuffle:
+        random.Random(0).shuffle(numbered)
+    return kind, [pose(entry, at, kind, choices) for at, entry in numbered[: experiment.limit]]
+
+
+def _match(policy: str, policies: Sequence[str]) -> int | None:
+    """For a vote, the policy whose tokens it spends: the one it names, else auto, else the last."""
+    name, colon, other = policy.partition(":")
+    if name not in POLICIES or (colon and name != "vote"):
+        close = get_close_matches(policy, POLICIES, 1)
+        fix = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(POLICIES)}."
+        raise LeeboardError(f"There is no policy {policy!r}. {fix}")
+    teams = [each for each in policies if each not in ALONE and not each.startswith("vote")]
+    if colon and other not in teams:
+        raise LeeboardError(f"{policy} must name a team's policy that is in the grid, as debate.")
+    if name != "vote" or not teams:
+        return None
+    return policies.index(other or ("auto" if "auto" in teams else teams[-1]))
+
+
+def _team(
+    policy: str,
+    point: dict[str, Any],
+    kind: AnswerKind,
+    options: tuple[str, ...],
+    parts: int,
+    folder: Path,
+) -> RunSpec:
+    names = ("model", "max_rounds", "tolerance", "threshold", "temperature", "max_tokens")
+    given = {name: point[name] for name in names} | {"topology": policy}
+    given |= {"choices": options} if kind == "choice" else {"number": kind == "number"}
+    if policy == "debate":
+        given |= {"topology": "complete", "early_stop": False, "max_rounds": point["debate_rounds"]}
+    elif policy in ALONE or policy.startswith("vote"):
+        given |= {"topology": "complete"} | ({"max_rounds": 1} if policy in ALONE else {})
+    team: Any = point["team"] and folder / point["team"]
+    if parts and not team:  # As in a team file, an agent with evidence gets no persona.
+        team = [Agent(persona="")] * (point["agents"] or parts)
+    spec = seat_team(team, point["agents"], given).spec
+    models = [seat.model for seat in spec.seats] + [(spec.verifier and spec.verifier.model) or ""]
+    if any(model.startswith("human:") for model in models):
+        raise LeeboardError("A sweep cannot wait for a person. Use a model in place of human:.")
+    baseline = policy in (*ALONE, "debate") or policy.startswith("vote")
+    return spec.model_copy(update={"verifier": None}) if baseline else spec

@@ -1,0 +1,120 @@
+"""`sweep`: whether a team is worth its tokens, on your own questions."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+from leeboard.api.driving import drive, limits_or_default
+from leeboard.api.experiment import Experiment, lay_out
+from leeboard.errors import LeeboardError
+from leeboard.experiments import PROTOCOL
+from leeboard.experiments.outputs import TABLE, replacing
+from leeboard.experiments.spec import SweepSpec
+from leeboard.files.text import read_text
+from leeboard.files.toml import read_toml, validated
+from leeboard.protocols.sweep_result import SweepResult
+from leeboard.runtime.account import Account, PriceList
+from leeboard.runtime.blocking import blocking
+from leeboard.runtime.ledger import Limits
+from leeboard.runtime.runtime import Runtime
+from leeboard.runtime.settings import Settings
+from leeboard.runtime.store import Store, StorePath
+
+MARKER = "run.txt"
+"""Holds the id of the sweep that a folder belongs to."""
+_MAY_CHANGE = {"title", "out", "scheduler"}
+
+
+async def sweep_async(
+    experiment: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    budget: int | None = None,
+    max_cost: float | None = None,
+    prices: PriceList | None = None,
+    base_url: str | None = None,
+    store: StorePath = None,
+    progress: Callable[[SweepResult], object] | None = None,
+) -> SweepResult:
+    """Try every cell of an experiment's grid on every question, under one total budget.
+
+    `experiment` is a TOML file, or a mapping of the same keys; the other arguments override it.
+    With `scheduler`, the workers of that Dask cluster make the calls. The table and the report
+    go into `out`, by default a new folder beside the file. Where `out` holds a sweep of the same
+    experiment, that sweep goes on, and no finished trial is repeated.
+
+    Bad input, a wrong key or a wrong model name raises `LeeboardError`.
+    """
+    if isinstance(experiment, Mapping):
+        file, written = Path("experiment"), validated(Experiment, experiment)
+    else:
+        file, written = Path(experiment), read_toml(experiment, Experiment)
+    limits = limits_or_default(
+        written.budget if budget is None else budget,
+        written.max_cost if max_cost is None else max_cost,
+    )
+    settings = Settings(base_url or written.base_url).changed(
+        timeout=written.timeout,
+        concurrency=written.concurrency,
+        requests_per_minute=written.requests_per_minute,
+        tokens_per_minute=written.tokens_per_minute,
+    )
+    spec = lay_out(written, file.name, file.parent)
+    folder = (Path(out).expanduser() if out else _new_folder(file)).resolve()
+    spec = spec.model_copy(update={"out": str(folder), "scheduler": scheduler})
+    rates = written.prices | dict(prices or {})
+    with Store(store) as opened:
+        if run := _earlier_sweep(opened, folder, spec):
+            account = Account(opened, run, "sweep", rates)
+        else:
+            job = {"job": spec.model_dump(mode="json"), "settings": asdict(settings)}
+            account = Account.begin(
+                opened, "sweep", spec.title, job | {"prices": rates}, limits, rates
+            )
+        with account:
+            if run:
+                # A budget that `resume` has raised since is not taken back.
+                account.restart(limits if limits.allow(account.ledger.spent) else Limits())
+            with replacing(folder / MARKER) as path:
+                path.write_text(f"{account.run}\n", encoding="utf-8")
+            runtime = Runtime(account, settings, progress=progress)
+            return cast(SweepResult, await drive(PROTOCOL, runtime, spec))
+
+
+sweep = blocking(sweep_async)
+
+
+def _new_folder(file: Path) -> Path:
+    names = (f"{file.stem}-results" + f"-{number}" * (number > 1) for number in count(1))
+    return next(folder for name in names if not (folder := file.with_name(name)).exists())
+
+
+def _earlier_sweep(store: Store, folder: Path, spec: SweepSpec) -> str | None:
+    """The sweep to go on with. Another's results are never written over."""
+    if folder.exists() and not folder.is_dir():
+        raise LeeboardError(f"{folder} is a file. Give --out a folder.")
+    if not (folder / MARKER).exists():
+        if (folder / TABLE).exists():
+            raise LeeboardError(f"{folder} already has a {TABLE}. Choose another --out.")
+        return None
+    marked = read_text(folder / MARKER, limit=1_000).strip()
+    if not any(run.id == marked and run.kind == "sweep" for run in store.runs()):
+        raise LeeboardError(
+            f"{folder} holds a sweep that is not in {store.path}. Give the --store that it used, "
+            "or choose another --out."
+        )
+    earlier = SweepSpec.model_validate(store.spec(marked)["job"])
+    changed = [k for k, value in spec if k not in _MAY_CHANGE and value != getattr(earlier, k)]
+    if not changed:
+        return marked
+    if store.latest(marked, "trial") is None:
+        return None  # Nothing came of it, as after a mistyped model name.
+    what = ", ".join(changed).replace("cells", "grid")
+    raise LeeboardError(
+        f"{folder} holds a different experiment (it differs in: {what}). Choose another --out, "
+        f"or go on with that one: leeboard resume {marked}"
+    )

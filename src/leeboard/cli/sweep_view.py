@@ -1,0 +1,93 @@
+"""A sweep in the terminal: a progress bar, then its scores and comparisons."""
+
+import math
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from leeboard.cli.output import one_line, remark
+from leeboard.cli.watching import spend
+from leeboard.protocols.sweep_result import SweepResult
+
+SHOWN_PAIRS = 15
+LOG_EVERY = 10.0
+"""Seconds between lines of progress, where there is no terminal."""
+
+
+def describe(result: SweepResult) -> Iterator[str]:
+    if result.scores:
+        yield f"On {result.questions:,} questions, with 95% intervals:"
+        yield from _aligned(
+            ("policy", "accuracy, %", "tokens a question", "rounds"),
+            [
+                (
+                    each.label,
+                    each.accuracy.show(".1f", 100) if each.accuracy else "-",
+                    each.tokens.show(",.0f"),
+                    f"{each.rounds:.1f}",
+                )
+                for each in result.scores
+            ],
+        )
+    if pairs := result.comparisons[:SHOWN_PAIRS]:
+        yield from _aligned(
+            ("policy", "against", "points gained", "token ratio"),
+            [
+                (
+                    each.label,
+                    each.against,
+                    each.gain.show("+.1f", 100) if each.gain else "-",
+                    each.token_ratio.show(".2f") if each.token_ratio else "-",
+                )
+                for each in pairs
+            ],
+        )
+    if result.table:
+        yield f"Table:  {result.table}"
+        more = len(result.comparisons) - len(pairs)
+        yield f"Report: {result.report}" + (f" (with {more} more pairs)" if more else "")
+
+
+def _aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    lines = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        yield "  " + "   ".join(map(str.ljust, line, widths)).rstrip()
+    yield ""
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("trials, {task.description}", markup=False),
+            progress.TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._logged = -math.inf
+        self._live = sys.stderr.isatty()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def __call__(self, standing: SweepResult) -> None:
+        done, planned = standing.trials, standing.planned_trials
+        if planned and self._live:
+            self._bar.update(self._task, completed=done, total=planned, description=spend(standing))
+        elif planned and time.monotonic() - self._logged >= LOG_EVERY:
+            self._logged = time.monotonic()
+            remark(f"{done:,} of {planned:,} trials, {spend(standing)}")

@@ -1,0 +1,82 @@
+"""Reading gold answers, and marking a team's answer against them."""
+
+import math
+import re
+from collections.abc import Sequence
+from string import ascii_uppercase
+from typing import Any
+
+from leeboard.errors import LeeboardError
+from leeboard.experiments.spec import Question
+from leeboard.files.numbers import is_number, parse_number
+from leeboard.files.questions import Entry
+from leeboard.protocols.consensus.beliefs import match_option
+from leeboard.protocols.consensus.meaning import same_words
+from leeboard.protocols.consensus.spec import AnswerKind
+
+
+def likely_kind(entries: Sequence[Entry]) -> AnswerKind:
+    if any(entry.choices for entry in entries):
+        return "choice"
+    golds = [str(entry.gold) for entry in entries if entry.gold is not None]
+    return "number" if golds and all(map(is_number, golds)) else "text"
+
+
+def pose(entry: Entry, number: int, kind: AnswerKind, choices: tuple[str, ...]) -> Question:
+    """A question's own choices are lettered. `choices` serve for one that has none."""
+    text, options = entry.text, choices if kind == "choice" else ()
+    if kind == "choice" and entry.choices:
+        options = tuple(ascii_uppercase[: len(entry.choices)])
+        text += "".join(f"\n{o}) {c}" for o, c in zip(options, entry.choices, strict=True))
+    if kind == "choice" and not options:
+        raise LeeboardError(
+            f"{entry.where} has no choices. Give it the columns A, B, C…, or set "
+            'choices = ["yes", "no"] in the experiment file.'
+        )
+    gold = _gold(entry, kind, options)
+    return Question(
+        id=entry.id or str(number), text=text, gold=gold, options=options, evidence=entry.evidence
+    )
+
+
+def is_correct(answer: Any, gold: float | str | None, within: float) -> bool | None:
+    """No answer is a wrong one. `within` is a share of a gold number."""
+    if gold is None:
+        return None
+    if answer is None:
+        return False
+    if isinstance(gold, str):
+        return same_words(answer, gold)
+    return abs(answer - gold) <= within * abs(gold) or math.isclose(answer, gold, abs_tol=1e-12)
+
+
+def _gold(entry: Entry, kind: AnswerKind, options: tuple[str, ...]) -> float | str | None:
+    gold = entry.gold
+    if gold is None:
+        return None
+    if isinstance(gold, list | dict):
+        raise LeeboardError(f"{entry.where} has several answers. Give one.")
+    if kind == "number":
+        decimal = entry.decimal if isinstance(gold, str) else "."
+        if decimal is None and re.fullmatch(r"\D?\d{1,3},000", str(gold)):
+            decimal = "."  # Nobody writes 70 as 70,000.
+        return parse_number(str(gold), decimal=decimal, where=entry.where)
+    return _option(entry, options) if kind == "choice" else str(gold)
+
+
+def _option(entry: Entry, options: tuple[str, ...]) -> str:
+    gold = entry.gold
+    if type(gold) is int and entry.choices and 0 <= gold < len(options):
+        return options[gold]
+    if isinstance(gold, bool) and (option := match_option("yes" if gold else "no", options)):
+        return option
+    if str(gold) in entry.choices and str(gold) not in options:
+        return options[entry.choices.index(str(gold))]
+    if option := match_option(gold, options):
+        return option
+    if choice := match_option(gold, entry.choices):
+        return options[entry.choices.index(choice)]
+    raise LeeboardError(
+        f"{entry.where}: the answer {str(gold)[:40]!r} is not one of {', '.join(options)}. "
+        "Write the right option's name or its text."
+    )

@@ -1,0 +1,54 @@
+"""95% intervals for a sweep. Each value is one question's mean over its seeds."""
+
+import math
+from typing import TypeAlias
+
+import numpy as np
+from scipy.special import stdtrit
+
+from leeboard.theory.graph import Floats
+
+Interval: TypeAlias = tuple[float, float | None, float | None]
+"""An estimate and its two ends, which one value alone may not give."""
+
+Z = 1.959964
+
+
+def share(values: Floats) -> Interval:
+    """Wilson's interval. It errs on the wide side where the values lie between 0 and 1."""
+    mean, pull = float(values.mean()), Z**2 / len(values)
+    half = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4)
+    low, high = ((mean + pull / 2 + sign * half) / (1 + pull) for sign in (-1, 1))
+    return mean, max(0.0, min(mean, low)), min(1.0, max(mean, high))
+
+
+def difference(first: Floats, second: Floats) -> Interval:
+    """Of paired shares, after Agresti and Min: half a pair is added to each of the four kinds.
+
+    Unlike a bootstrap, it does not shrink to a point where two policies happen never to differ.
+    """
+    gaps, count = first - second, len(first) + 2
+    centre = float(gaps.sum()) / count
+    half = Z * math.sqrt(((float(gaps @ gaps) + 1) / count - centre**2) / count)
+    return float(gaps.mean()), max(-1.0, centre - half), min(1.0, centre + half)
+
+
+def mean(values: Floats) -> Interval:
+    """Student's interval, for values that cannot be negative."""
+    centre = float(values.mean())
+    if len(values) < 2:
+        return centre, None, None
+    return centre, max(0.0, centre - _half_width(values)), centre + _half_width(values)
+
+
+def ratio(first: Floats, second: Floats) -> Interval:
+    """Of paired positive means, by the delta method on its logarithm."""
+    value = float(first.mean() / second.mean())
+    if len(first) < 2:
+        return value, None, None
+    factor = math.exp(_half_width(first / first.mean() - second / second.mean()))
+    return value, value / factor, value * factor
+
+
+def _half_width(values: Floats) -> float:
+    return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))
