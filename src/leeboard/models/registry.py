@@ -24,15 +24,19 @@ IN_PROCESS = {
 }
 
 
+def missing_function(name: str) -> LeeboardError:
+    return LeeboardError(
+        f"{name} is a Python function, which a journal cannot hold. Resume from Python: "
+        "leeboard.resume(run, functions=[the same functions, in the same order])."
+    )
+
+
 def check_name(name: str) -> str:
     """Return the provider of a well-formed name."""
     provider, colon, rest = name.partition(":")
     known = [*SERVED, *IN_PROCESS]
     if provider == "python":
-        raise LeeboardError(
-            f"{name} is a Python function, which a journal cannot hold. Resume from Python: "
-            "leeboard.resume(run, functions=[the same functions, in the same order])."
-        )
+        raise missing_function(name)
     if not colon or provider not in known:
         close = get_close_matches(provider.lower(), known, 1) if colon else []
         guess = f"{close[0]}:{rest}" if close else f"openai:{name}"

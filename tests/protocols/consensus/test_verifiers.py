@@ -9,6 +9,7 @@ import leeboard
 from leeboard import Agent, LeeboardError, Verifier
 from leeboard.runtime import people
 from leeboard.runtime.store import Store
+from tests.support.billing_server import BillingServer
 from tests.support.teams import averager, name_in, reply
 
 TRUTH = 100.0
@@ -210,3 +211,24 @@ def test_a_bad_graph_is_refused_by_name(tmp_path, edges, message):
             [Agent(name=n) for n in "abcd"],
             topology=tmp_path / "g.csv",
         )
+
+
+def test_a_team_that_only_wobbles_round_a_rejected_choice_is_stalled():
+    wobble = iter(range(1000))
+
+    def model(messages):
+        return reply({"A": 900 + next(wobble) / 10, "B": 100})
+
+    result = run(Verifier(value="B"), None, model, number=False, choices="A,B")
+    assert (result.outcome, result.rounds) == ("stalled", 4)
+
+
+def test_a_wrong_verifying_model_is_said_at_once():
+    with BillingServer(models=["right"]) as server, pytest.raises(LeeboardError, match="wrong"):
+        run(Verifier(model="openai:wrong"), base_url=server.url)
+
+
+def test_a_verifying_function_is_needed_again_to_resume():
+    stopped = run(lambda answer: False, budget=100)
+    with pytest.raises(LeeboardError, match="functions="):
+        leeboard.resume(stopped.run, budget=9000)

@@ -70,13 +70,14 @@ async def _plan(
     at_limit = last.number >= spec.max_rounds
     if spec.early_stop or at_limit:
         ending = ("agreed", _agreement(last)) if last.agreed else None
-        if spec.early_stop and not last.plan.advice:
+        # Advice pulls a team apart on purpose, so under it only circling counts as stuck.
+        if spec.early_stop and not any(each.plan.advice for each in history):
             ending = ending or stuck(history, monitor)
         # A team with nothing more to say may as well wait for the verdict on its answer.
         verdict = await verification.await_verdict() if ending else None
         if ending and not (verdict and verdict.ok is False):
             raise Finished(*ending)
-        if spec.early_stop and circling(history):
+        if spec.early_stop and circling(history, exact=spec.answer == "number"):
             raise Finished(*_impasse(last, verdict))
     if at_limit:
         state = "its verifier rejects the answer" if last.agreed else "the team still disagrees"

@@ -32,11 +32,19 @@ def stuck(history: Sequence[Round], monitor: Monitor) -> tuple[str, str] | None:
     return None
 
 
-def circling(history: Sequence[Round]) -> bool:
-    """Whether a team under a verifier's advice has come back to old positions again and again."""
+def circling(history: Sequence[Round], exact: bool) -> bool:
+    """Whether a team under a verifier's advice has come back to old positions again and again.
+
+    Numbers are compared exactly, since a small dose makes small moves that do add up.
+    """
     positions = [[view.belief for view in each.views.values()] for each in history]
+
+    def is_old(at: int) -> bool:
+        is_near = not exact and history[at].moved <= SLIGHT * history[at].tolerance
+        return is_near or positions[at] in positions[:at]
+
     recent = range(len(history))[-FRUITLESS_ROUNDS + 1 :]
-    return all(history[at].plan.advice and positions[at] in positions[:at] for at in recent)
+    return all(history[at].plan.advice and is_old(at) for at in recent)
 
 
 def _is_still(played: Round) -> bool:
@@ -49,10 +57,5 @@ def _is_fruitless(history: Sequence[Round], rounds: int) -> bool:
         return False
     earlier, recent = history[:-rounds], history[-rounds:]
     expected = math.prod(each.plan.expected_share for each in recent)
-    # A verifier's advice pulls a team apart on purpose, so the count starts again after it.
-    advised = [at for at, each in enumerate(history) if each.plan.advice]
-    since = earlier[advised[-1] :] if advised else earlier
-    if not since:
-        return False
-    goal = min(each.disagreement for each in since) * (1 - SLIGHT * max(0.0, 1 - expected))
+    goal = min(each.disagreement for each in earlier) * (1 - SLIGHT * max(0.0, 1 - expected))
     return min(each.disagreement for each in recent) >= goal

@@ -1,12 +1,12 @@
 """What a round will cost, from what the last ones did."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from leeboard.models.base import Request
 from leeboard.models.human import HumanModel
-from leeboard.protocols.consensus.records import Plan, Round
+from leeboard.protocols.consensus.records import Plan, Round, View
 from leeboard.protocols.consensus.team import Team
 from leeboard.runtime.ledger import NOTHING, Amount
 from leeboard.theory.graph import Floats
@@ -28,7 +28,8 @@ class Tariff:
     def __init__(self, team: Team, history: Sequence[Round]) -> None:
         self._team = team
         calls = {name: _calls(name, history) for name in team.voters(history[-1].views)}
-        self._per_peer = _per_peer(list(calls.values()))
+        slope = _measured_slope(list(calls.values()))
+        self._per_peer = _written_slope(team, history[-1].views) if slope is None else slope
         self._fixed = {name: self._fixed_part(name, each) for name, each in calls.items()}
         self._amounts: dict[tuple[str, int], Amount] = {}
 
@@ -56,13 +57,22 @@ def _calls(name: str, history: Sequence[Round]) -> Floats:
     return np.array(rows, dtype=float).reshape(-1, 3)
 
 
-def _per_peer(calls: Sequence[Floats]) -> float:
-    """The slope of input on peers within each agent. Until that is seen, the size of a reply."""
-    measured = [each for each in calls if len(each)]
-    if not measured:
-        return TYPICAL_REPLY
-    peers, prompts, _ = np.vstack([each - each.mean(axis=0) for each in measured]).T
-    if peers.any():
-        return max(0.0, float(peers @ prompts / (peers @ peers)))
-    # Hidden reasoning is billed as output, but no peer ever reads it.
-    return min(float(np.median(np.vstack(measured)[:, 2])), 3.0 * TYPICAL_REPLY)
+def _measured_slope(calls: Sequence[Floats]) -> float | None:
+    """Of input tokens on peers, within each agent. None until the number of peers has varied."""
+    centred = [each - each.mean(axis=0) for each in calls if len(each)]
+    if not centred:
+        return None
+    peers, prompts, _ = np.vstack(centred).T
+    return max(0.0, float(peers @ prompts / (peers @ peers))) if peers.any() else None
+
+
+def _written_slope(team: Team, views: Mapping[str, View]) -> float:
+    """What the views as they stand add to one agent's prompt, for each peer."""
+    name = team.voters(views)[0]
+    others = dict.fromkeys(views.keys() - {name}, 0.0)
+
+    def prompt(hears: dict[str, float]) -> int:
+        request = team.speakers[name].request(Plan(graph="", hears={name: hears}), views)
+        return likely_prompt(team, name, request)
+
+    return (prompt(others) - prompt({})) / max(1, len(others))

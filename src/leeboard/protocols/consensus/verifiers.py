@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from leeboard.errors import LeeboardError
 from leeboard.models.base import Field, Message, Request
 from leeboard.models.callables import call_function
 from leeboard.protocols.consensus.beliefs import read_number
@@ -32,6 +33,8 @@ async def check(team: Team, verifier: VerifierSpec, played: Round) -> Verdict:
         except TimeoutError:
             fields = {"reason": f"it gave no verdict within {verifier.timeout:g} s"}
         except (ValueError, CallFailed) as error:
+            if isinstance(error, CallFailed) and error.fault == "setup":
+                raise LeeboardError(str(error)) from error
             fields = {"reason": str(error).rstrip(".")}
         team.runtime.record("verdict", digest, fields)
     fields = team.runtime.recall("verdict", digest)

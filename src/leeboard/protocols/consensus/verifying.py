@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Self
 
+from leeboard.models.registry import missing_function
 from leeboard.protocols.consensus.records import Round, Verdict
 from leeboard.protocols.consensus.result import RunResult
 from leeboard.protocols.consensus.team import Team
@@ -27,8 +28,11 @@ class Verification:
         self._running: asyncio.Task[Verdict] | None = None
 
     async def __aenter__(self) -> Self:
+        runtime = self._team.runtime
         if self._spec and self._spec.model:
-            await self._team.runtime.model(self._spec.model)
+            await runtime.model(self._spec.model)
+        if self._spec and self._spec.function and self._spec.function not in runtime.functions:
+            raise missing_function(self._spec.function)
         return self
 
     async def __aexit__(self, *_: object) -> None:
