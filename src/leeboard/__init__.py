@@ -12,6 +12,7 @@ _HOMES = {
     "Ask": "runtime.people",
     "AuditResult": "protocols.audit.results",
     "BudgetPlan": "api.plan_budget",
+    "CheckResult": "api.check",
     "DosePlan": "api.plan_dose",
     "DuetResult": "protocols.duet.result",
     "Finding": "monitor.turns",
@@ -32,6 +33,7 @@ _HOMES = {
     "Verifier": "api.teams",
     "audit": "api.audit",
     "audit_async": "api.audit",
+    "check": "api.check",
     "duet": "api.duet",
     "duet_async": "api.duet",
     "guard": "api.guard",
@@ -59,6 +61,7 @@ __all__ = [
     "Ask",
     "AuditResult",
     "BudgetPlan",
+    "CheckResult",
     "DosePlan",
     "DuetResult",
     "Finding",
@@ -79,6 +82,7 @@ __all__ = [
     "Verifier",
     "audit",
     "audit_async",
+    "check",
     "duet",
     "duet_async",
     "guard",
@@ -104,6 +108,7 @@ __all__ = [
 if TYPE_CHECKING:
     from leeboard.api.audit import audit, audit_async
     from leeboard.api.bridge import inbox, reply, reply_async
+    from leeboard.api.check import CheckResult, check
     from leeboard.api.duet import duet, duet_async
     from leeboard.api.guard import Guard, guard, guard_async
     from leeboard.api.plan_budget import BudgetPlan, plan_budget

@@ -9,6 +9,7 @@ import typer
 from leeboard.cli import (
     audit,
     bridge,
+    check,
     duet,
     guard,
     plan_budget,
@@ -36,6 +37,7 @@ plan = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("run")(run.command)
+app.command("check")(check.command)
 app.command("guard", context_settings=guard.SETTINGS)(guard.command)
 app.command("duet")(duet.command)
 app.command("resume")(runs.resume)
