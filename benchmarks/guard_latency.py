@@ -3,7 +3,8 @@
     python -m benchmarks.guard_latency
 
 The client is the guard's child. It sends each request straight to the server and through the
-proxy, in alternating order, and the figures are of the paired differences.
+proxy, in alternating order, and the figures are of the paired differences. It pauses before each,
+so that what the proxy does after a reply is not put down to the direct call.
 """
 
 import json
@@ -22,7 +23,7 @@ from benchmarks.support import bootstrap
 from tests.support.guard_server import GuardServer
 from tests.support.guarded import prose, user
 
-PAIRS = 300
+PAIRS = 200
 GUARD = [sys.executable, "-m", "leeboard", "guard", "--budget", str(10**9), "--"]
 
 
@@ -33,6 +34,7 @@ class Line:
 
     def send(self, messages, **more):
         body = json.dumps({"model": "gpt-4o", "messages": messages, **more}).encode()
+        time.sleep(0.005)
         began = time.perf_counter()
         self.connection.request("POST", self.path, body, {"content-type": "application/json"})
         response = self.connection.getresponse()
@@ -82,7 +84,7 @@ def client(direct_url):
     calls(lines, "a call with 200 messages or more (100 kB)", 200, 100)
     pairs = [
         paired(lines, number, lambda line, n=number: line.arrivals([user(prose(n))]))
-        for number in range(40)
+        for number in range(30)
     ]
     direct, guarded = np.array(pairs).transpose(1, 0, 2)
     report("a stream's first chunk", direct[:, 0], (guarded - direct)[:, 0])
@@ -101,7 +103,7 @@ def main():
         child = [sys.executable, "-m", "benchmarks.guard_latency", server.url]
         subprocess.run([*GUARD, *child], **options)
         times = []
-        for command in [[sys.executable, "-c", ""], [*GUARD, sys.executable, "-c", ""]] * 10:
+        for command in [[sys.executable, "-c", ""], [*GUARD, sys.executable, "-c", ""]] * 5:
             began = time.perf_counter()
             subprocess.run(command, capture_output=True, **options)
             times.append(time.perf_counter() - began)

@@ -86,7 +86,8 @@ def _summary(result: "GuardResult") -> str:
     parts = [f"{result.calls:,} call{'s' * (result.calls != 1)}", f"{tokens} tokens"]
     if result.cost:
         parts.append(
-            f"${result.cost:.4f}" + (f" of ${result.max_cost:g}" if result.max_cost else "")
+            f"${result.cost:.{4 if result.cost >= 0.001 else 6}f}"
+            + (f" of ${result.max_cost:g}" if result.max_cost else "")
         )
     if result.refused:
         parts.append(f"{result.refused:,} refused")

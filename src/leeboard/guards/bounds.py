@@ -1,5 +1,6 @@
 """An upper bound on a request's prompt, tightened by what earlier requests were billed."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -72,7 +73,8 @@ class Bills:
             tokens += TOKENS_PER_MESSAGE + meter.message(request.items[n])
             tokens = min([tokens, *self._edits(prefixes[n], request.items[n])])
             request.measured[prefixes[n + 1]] = tokens
-        if meter.gaps:
+        # A prompt that the server may trim says nothing of what its start costs when whole.
+        if meter.gaps or body.get("context_management") or body.get("truncation") == "auto":
             request.measured = None
         return tokens, meter.gaps
 
@@ -87,7 +89,9 @@ class Bills:
         if request.items and (text := _long_text(request.items[-1])):
             self._endings.append((request.prefixes[-2], text, usage.input))
         held = usage.input <= bound
-        for prefix in request.prefixes:
+        for prefix in reversed(request.prefixes):
+            if held and self._prefixes.get(prefix, math.inf) <= usage.input:
+                break  # The shorter ones are known at least as well.
             before = request.measured.get(prefix) or self._prefixes.get(prefix, usage.input)
             remember(self._prefixes, prefix, min(before, usage.input) if held else usage.input)
 

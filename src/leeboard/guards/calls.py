@@ -50,6 +50,7 @@ class Call:
                 "`leeboard guard`, which shares one budget among processes",
             )
         with self._refusals():
+            core.catch_up()
             self._habits = core.habits[request.address, request.path, request.model]
             if request.endpoint.converses:
                 self._follow()
@@ -102,7 +103,7 @@ class Call:
     def close(self, reply: Json | None = None, *, billed: bool = True) -> None:
         """Settle on the reply's usage. With none, the whole reservation stays charged."""
         with self._core.lock:
-            self._close(reply or {}, billed)
+            self._core.soon(partial(self._close, reply or {}, billed))
 
     def abandon(self, reply: Json) -> None:
         """`close`, for the garbage collector, which may run while this thread holds the lock."""
@@ -137,11 +138,14 @@ class Call:
         self._conversation = conversation
         # What a prompt costs is billed with the reply.
         core.hear(conversation, [replace(turn, tokens=0) for turn in turns])
+        if core.rules.on_loop == "warn":
+            return
+        core.catch_up()
         if (finding := conversation.trouble) and conversation.stopped is None:
             if core.rules.on_loop == "stop":
                 evidence = core.privacy.finding(finding).evidence
                 conversation.stopped = f"its conversation is stuck ({finding.kind}). {evidence}"
-            elif core.rules.on_loop == "nudge" and not conversation.nudged:
+            elif not conversation.nudged:
                 template = files("leeboard.guards").joinpath("nudge.txt").read_text("utf-8")
                 nudged = self.request.with_remark(
                     template.strip().format(evidence=finding.evidence)

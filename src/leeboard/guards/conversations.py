@@ -29,6 +29,8 @@ class Conversation:
     monitor: Monitor = field(default_factory=Monitor)
     keys: list[int] = field(default_factory=list)
     """The history as its last request had it."""
+    prompt: int = 0
+    """A digest of `keys`."""
     written: tuple[str, str] | None = None
     """Its last prompt and reply, where that prompt was a single message."""
     stuck_at: int | None = None
@@ -61,7 +63,8 @@ class Conversations:
         read = self._turns(request)
         turns = [turn for turn, _ in read if turn.role != "system"]
         keys = [key for turn, key in read if turn.role != "system"]
-        found, known = self._match(request, turns, keys)
+        chain = list(accumulate(keys, lambda a, b: hash((a, b)), initial=0))
+        found, known = self._match(request, turns, keys, chain)
         alone = turns[0].text if len(turns) == 1 else None
         if found is None and alone and (grown := self._grown(alone)):
             found, new = grown
@@ -73,13 +76,12 @@ class Conversations:
         else:
             self._unfile(found)
             new = turns[known:]
-        found.keys = keys
+        found.keys, found.prompt = keys, chain[-1]
         found.written = (alone, "") if alone else None
         return found, new
 
     def put_back(self, conversation: Conversation, reply: Turn | None, reply_id: object) -> None:
-        keys = conversation.keys
-        prompt = _chain(keys)[-1]
+        keys, prompt = conversation.keys, conversation.prompt
         labels: list[Hashable] = [("unanswered", prompt)]
         if reply is not None:
             key = fingerprint(reply)
@@ -95,11 +97,10 @@ class Conversations:
             self._unfile(next(iter(self._idle)))
 
     def _match(
-        self, request: Request, turns: list[Turn], keys: list[int]
+        self, request: Request, turns: list[Turn], keys: list[int], chain: list[int]
     ) -> tuple[Conversation | None, int]:
         if request.follows:
             return self._latest(("id", request.follows)), 0
-        chain = _chain(keys)
         ends = range(len(keys), 0, -1)
         for end in ends:
             if found := self._latest(("whole", chain[end])):
@@ -146,6 +147,7 @@ class Conversations:
         if len(self._read) > max(_MOST_READ, 2 * len(request.items)):
             self._read.clear()
         turns: list[tuple[Turn, int]] = []
+        in_pieces = request.endpoint is RESPONSES
         for item, digest in zip(request.items, request.digests, strict=True):
             if digest not in self._read:
                 turn = read_message(item) if isinstance(item, dict) else None
@@ -153,7 +155,7 @@ class Conversations:
             if (known := self._read[digest]) is None:
                 continue
             # The Responses API writes one reply as several items.
-            if request.endpoint is RESPONSES and turns and _same_reply(turns[-1][0], known[0]):
+            if in_pieces and turns and _same_reply(turns[-1][0], known[0]):
                 whole = _joined([turns.pop()[0], known[0]])
                 known = whole, fingerprint(whole)
             turns.append(known)
@@ -161,7 +163,10 @@ class Conversations:
 
 
 def reply_turn(reply: Json) -> Turn | None:
-    turns = [turn for turn in read_reply(reply) if turn.role == "agent"]
+    try:
+        turns = [turn for turn in read_reply(reply) if turn.role == "agent"]
+    except RecursionError:  # Its call must still be settled.
+        return None
     return _joined(turns) if turns else None
 
 
@@ -175,7 +180,3 @@ def _joined(parts: Sequence[Turn]) -> Turn:
         text="\n".join(part.text for part in parts if part.text),
         tool_calls=tuple(call for part in parts for call in part.tool_calls),
     )
-
-
-def _chain(keys: list[int]) -> list[int]:
-    return list(accumulate(keys, lambda a, b: hash((a, b)), initial=0))

@@ -6,10 +6,11 @@ import sys
 import threading
 import time
 import weakref
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 from leeboard.errors import LeeboardError
@@ -78,6 +79,9 @@ class Core:
         self.answer: str | None = None
         self.streak: tuple[float, int] | None = None
         """When the latest unbroken row of refusals began, and how long the row is."""
+        self.defers = False
+        """Set by a caller that will `catch_up` itself, when no client is waiting."""
+        self._chores: deque[Callable[[], None]] = deque()
         self._warn = warn
         self._said: set[str] = set()
         self._refused = 0
@@ -98,13 +102,17 @@ class Core:
 
     def hear(self, conversation: Conversation, turns: Sequence[Turn]) -> None:
         """Journal and monitor turns that are new."""
-        name, monitor = conversation.name, conversation.monitor
-        for turn in turns:
-            self.account.record("turn", "", turn_json(self.privacy.turn(turn), name))
-            raised = monitor.feed(turn)
-            if monitor.stuck:
-                conversation.stuck_at = monitor.turns
-                self._found(conversation, monitor.findings[-1], is_new=bool(raised))
+        self.soon(partial(self._read, conversation, turns))
+
+    def soon(self, chore: Callable[[], None]) -> None:
+        """Bookkeeping that a reply need not wait for. Chores are done in order."""
+        self._chores.append(chore)
+        if not self.defers:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        while self._chores:
+            self._chores.popleft()()
 
     def refuse(self, refusal: Refusal) -> None:
         if self.closed:
@@ -121,26 +129,37 @@ class Core:
     @property
     def result(self) -> GuardResult:
         with self.lock:
+            self.catch_up()
             return self._final or self.account.stamp(self._standing())
 
     def close(self, failure: str | None = None, exit_status: int | None = None) -> GuardResult:
         """End the run. `failure` says how the program went wrong, if it did."""
         with self.lock:
             if self._final is None:
-                self.closed = True
                 try:
+                    self.catch_up()
                     for place in list(self.turnstile.in_flight):
                         self.turnstile.settle(place, None)
                     ending = self._ending(failure).model_copy(update={"exit_status": exit_status})
                     self._final = self.account.stamp(ending)
                     self.account.end(self._stored(ending))
                 finally:
+                    self.closed = True
                     self.account.close()
                     self.account.store.close()
             return self._final
 
     def __del__(self) -> None:
         _close_quietly(self)
+
+    def _read(self, conversation: Conversation, turns: Sequence[Turn]) -> None:
+        name, monitor = conversation.name, conversation.monitor
+        for turn in turns:
+            self.account.record("turn", "", turn_json(self.privacy.turn(turn), name))
+            raised = monitor.feed(turn)
+            if monitor.stuck:
+                conversation.stuck_at = monitor.turns
+                self._found(conversation, monitor.findings[-1], is_new=bool(raised))
 
     def _found(self, conversation: Conversation, finding: Finding, is_new: bool) -> None:
         action = self.rules.on_loop

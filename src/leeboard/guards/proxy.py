@@ -43,6 +43,7 @@ class Proxy:
         self._secret = secrets.token_hex(16)
         self._hidden = [self._secret, *(s for u in upstreams.values() for s in credentials_in(u))]
         core.privacy.hide(self._hidden)
+        core.defers = True
         self._transports: dict[bool, AsyncGuardedTransport] = {}
         # asyncio switches Nagle's delay off only on sockets that name their protocol.
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -116,7 +117,17 @@ class Proxy:
         ]
         request = httpx2.Request(scope["method"], address, headers=passed, content=body)
         request.extensions["timeout"] = httpx2.Timeout(None, connect=30).as_dict()
-        return await _while_wanted(self._forward(request, provider, send), receive)
+        # The books are kept while the provider works, and once the client has its reply.
+        meanwhile = asyncio.get_running_loop().call_later(0.05, self._catch_up)
+        try:
+            return await _while_wanted(self._forward(request, provider, send), receive)
+        finally:
+            meanwhile.cancel()
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        with self._core.lock:
+            self._core.catch_up()
 
     async def _forward(self, request: httpx2.Request, provider: str, send: Send) -> None:
         address = str(request.url)

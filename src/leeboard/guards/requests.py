@@ -30,7 +30,10 @@ class Request:
     measured: dict[int, int] | None = None
     """Bounds on the prefixes not seen before, or None where its bill says nothing of others."""
 
-    def __init__(self, endpoint: Endpoint, address: str, path: str, body: Json) -> None:
+    def __init__(
+        self, endpoint: Endpoint, address: str, path: str, body: Json, content: bytes = b""
+    ) -> None:
+        self._content = content
         self.endpoint = endpoint
         self.address = address
         """The server, with no credentials."""
@@ -120,6 +123,9 @@ class Request:
         return {name: value for name, value in changes.items() if self.body.get(name) != value}
 
     def encode(self, changes: Json) -> bytes:
+        only_adds = changes and self.body and self.body.keys().isdisjoint(changes)
+        if only_adds and self._content.startswith(b"{") and self._content.endswith(b"}"):
+            return b"%s,%s" % (self._content[:-1], _compact(changes)[1:].encode())
         return _compact(self.body | changes).encode()
 
     def with_remark(self, text: str) -> "Request | None":
@@ -149,14 +155,11 @@ def read_request(endpoint: Endpoint, address: str, path: str, content: bytes) ->
         if endpoint is not OTHER:
             raise Refusal("refused", "its body is not a JSON object")
         body = {}
-    return Request(endpoint, address, path, body)
+    return Request(endpoint, address, path, body, content)
 
 
 def _digest(item: Any) -> int:
     try:  # Most messages are flat, and hashing them is quicker than writing them out.
-        values = tuple(item.items())
-        if all(type(value) is str for _, value in values):
-            return hash(values)
-    except AttributeError:
-        pass
-    return hash(_compact(item))
+        return hash(tuple(item.items()))
+    except (AttributeError, TypeError):
+        return hash(_compact(item))
