@@ -69,7 +69,7 @@ class Experiment(Described):
     seeds: Annotated[Values[Seed], Field(validation_alias=AliasChoices("seeds", "seed"))] = (0,)
     budget: int | None = None
     max_cost: float | None = None
-    prices: dict[str, tuple[float, float]] = {}
+    prices: dict[str, tuple[float, float]] = Field(default_factory=dict)
     base_url: str | None = None
     timeout: Positive | None = None
     concurrency: Annotated[int, Field(ge=1, le=4096)] | None = None
@@ -104,7 +104,7 @@ def lay_out(experiment: Experiment, title: str, folder: Path) -> SweepSpec:
     if size > MAX_CELLS or size * len(questions) * len(seeds) > MAX_TRIALS:
         raise LeeboardError(
             f"{size:,} cells on {len(questions):,} questions with {len(seeds):,} seeds is over "
-            f"the limit of {MAX_CELLS} cells or {MAX_TRIALS:,} trials. Set limit, or split the grid."
+            f"the limit of {MAX_CELLS} cells or {MAX_TRIALS:,} trials. Set limit, or split it up."
         )
     policies = axes.pop("policy")
     matches = [_match(policy, policies) for policy in policies]

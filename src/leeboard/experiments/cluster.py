@@ -40,11 +40,13 @@ class Cluster:
 
     async def __aenter__(self) -> Self:
         connect: Any = Client
+        self._client = connect(
+            self._address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
+        )
         try:
-            self._client = await connect(
-                self._address, asynchronous=True, set_as_default=False, timeout=CONNECT_SECONDS
-            )
+            await self._client
         except (OSError, ValueError, TypeError) as error:
+            await self._client.close()
             raise LeeboardError(
                 f"No Dask scheduler answers at {self._address} ({error}). Start one with "
                 "`dask scheduler`, or run the sweep with the same --out and no --scheduler."

@@ -64,7 +64,7 @@ class Block:
     async def call(
         self, cell: int, step: str, model: Model, request: Request, speaker: str
     ) -> Answered:
-        # Plans are not journaled, so a key names the request itself: replay cannot misplace a reply.
+        # Plans are not journaled, so the key names the request: replay cannot misplace a reply.
         asked = repr((step, model.name, request, None if self.spec.share_calls else cell))
         digest = hashlib.blake2b(asked.encode(errors="replace"), digest_size=8).hexdigest()
         key = f"{self.number}/{self.seed}/{digest}"

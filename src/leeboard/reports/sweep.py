@@ -23,9 +23,10 @@ def view(subject: Subject) -> Page:
     sections = []
     if result.scores:
         facts.append(Fact("Questions", f"{result.questions:,}", "finished by every policy"))
-        charts = [_frontier(result.scores), _gains(result.comparisons)]
-        shown = charts[: 1 + bool(result.comparisons)] if result.scores[0].accuracy else []
-        sections = [Section("Accuracy and tokens", [*shown, _scores(result.scores)])]
+        charts = [_frontier(result.scores)] if result.scores[0].accuracy else []
+        if charts and result.comparisons:
+            charts.append(_gains(result.comparisons))
+        sections = [Section("Accuracy and tokens", [*charts, _scores(result.scores)])]
     if result.comparisons:
         caution = Prose(
             "Each row compares two cells on the same questions and seeds. Intervals are 95%, over "
