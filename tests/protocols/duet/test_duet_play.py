@@ -102,6 +102,11 @@ def test_a_setting_rises_every_other_turn_up_to_its_ceiling(rut, intervene, para
     assert max(sent) == 2
 
 
+def test_an_intervention_that_a_model_cannot_take_is_noted(rut):
+    result = play(rut, model=[onward, "openai:second"], intervene="penalty", turns=1)
+    assert result.notes == ("python:1 ignores the penalty. Try --intervene topic.",)
+
+
 def test_a_rescued_collapse_is_still_a_finding(rut):
     result = play(rut, intervene="topic", topics=[FRESH[4]], turns=16)
     [change] = result.interventions

@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
 from leeboard.models.base import Message, Model, Request
 from leeboard.monitor.turns import Turn
@@ -30,11 +31,23 @@ class Voice:
 async def open_voices(runtime: Runtime, spec: DuetSpec) -> list[Voice]:
     models = [await runtime.model(name) for name in spec.models]
     modes = [mode or detect_mode(model) for model, mode in zip(models, spec.modes, strict=True)]
+    for name in spec.models:
+        if _ignores(spec.intervene, name, runtime.settings.address_for(name)):
+            runtime.note(f"{name} ignores the {spec.intervene}. Try --intervene topic.")
     runtime.record("modes", "", modes)
     return [
         Voice(f"{seat} ({model.name})", model, mode)
         for seat, model, mode in zip("ABC", models, runtime.recall("modes", ""), strict=False)
     ]
+
+
+def _ignores(intervention: str, model: str, address: str | None) -> bool:
+    provider = model.partition(":")[0]
+    if provider in ("human", "python"):
+        return intervention in ("temperature", "penalty")
+    host = urlsplit(address or "").hostname or "api.openai.com"
+    is_openais_own = provider == "openai" and host.endswith((".openai.com", ".openai.azure.com"))
+    return intervention == "penalty" and (is_openais_own or provider in ("anthropic", "google"))
 
 
 def detect_mode(model: Model) -> Mode:
