@@ -151,3 +151,25 @@ def test_any_turns_give_sound_findings(pool, order):
             assert finding.wasted_tokens >= 0
             assert finding.evidence.isprintable()
             assert monitor.stuck
+
+
+def test_a_result_with_an_unknown_id_answers_the_oldest_call():
+    monitor = Monitor()
+    for n in range(8):
+        monitor.feed(Turn("agent", tool_calls=(ToolCall("status", id=f"call{n}"),)))
+        monitor.feed(Turn("tool", tool_results=(ToolResult(f"{n} rows", f"r{n}"),), role="tool"))
+    assert monitor.verdict == "healthy"
+
+
+def test_endless_suspects_are_embedded_only_at_a_trickle():
+    embedded = []
+
+    def embedder(texts):
+        embedded.extend(texts)
+        return np.zeros((len(texts), 1), np.float32)
+
+    words = [first + second for first in ("sun", "sea", "sky", "oak") for second in "abcdefghijk"]
+    chance = np.random.default_rng(0)
+    said = ["the " + " ".join(chance.choice(words, 10)) for _ in range(500)]
+    feed(Monitor(embedder), [Turn("ab"[n % 2], text) for n, text in enumerate(said)])
+    assert 0 < len(embedded) < 100

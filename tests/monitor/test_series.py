@@ -77,3 +77,8 @@ def test_recorded_runs_swing_only_under_a_late_verifier(real_data):
     flagged = [run["delta"] for run in runs if kinds(run["e"])]
     assert set(flagged) == {6}
     assert len(flagged) >= 15
+
+
+def test_slow_swings_that_run_away_are_found_before_they_turn_again():
+    beliefs = np.interp(np.arange(22), [0, 6, 14, 21], [-1, 5, -12, 22])
+    assert kinds(beliefs) == ["oscillation"]

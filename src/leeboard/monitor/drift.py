@@ -14,7 +14,7 @@ def drift_note(history: History) -> str | None:
     said = frozenset().union(*(message.stems for message in recent))
     if len(said) < 20 or len(task.stems & said) > 0.15 * len(task.stems):
         return None
-    if history.embedder is not None and task.is_english:
+    if history.may_embed and task.is_english:
         seed, *vectors = history.vectors([task, *recent])
         if sum(float(seed @ vector) for vector in vectors) > MOST_COSINE * SPAN:
             return None

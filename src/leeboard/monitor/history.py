@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 WINDOW = 32
 NOVELTY_WINDOW = 16
 MAX_OPEN_CALLS = 256
+EMBEDDING_BURST = 48
+EMBEDDING_RATE = 0.01
+"""Texts a turn, after the burst. A long run of suspects must not slow the monitor to a crawl."""
 PEOPLE = ("user", "human", "customer", "client")
 
 _THINKING_TOOL = re.compile(r"think|reflect|reason|scratchpad|sequential_?thinking", re.IGNORECASE)
@@ -60,9 +63,11 @@ class History:
         self._open_calls: list[Call] = []
         self._totals: deque[int] = deque(maxlen=1024)
         self._is_billed = False
+        self._embeddings_left = float(EMBEDDING_BURST)
 
     def add(self, turn: Turn) -> None:
         self._count(turn)
+        self._embeddings_left = min(self._embeddings_left + EMBEDDING_RATE, EMBEDDING_BURST)
         previous, self.latest = self.latest, turn
         for call in turn.tool_calls:
             self._add_call(turn, call)
@@ -81,10 +86,15 @@ class History:
     def tokens_before(self, turn: int) -> int:
         return self._totals[max(turn - self.turns, -len(self._totals))]
 
+    @property
+    def may_embed(self) -> bool:
+        return self.embedder is not None and self._embeddings_left >= 1
+
     def vectors(self, messages: Sequence[Message]) -> list["NDArray[np.float32]"]:
         """Embeddings, each computed once. Empty without an embedder."""
         missing = [message for message in messages if message.vector is None]
         if missing and self.embedder is not None:
+            self._embeddings_left -= len(missing)
             rows = self.embedder([text.clip(message.text, 400) for message in missing])
             for message, row in zip(missing, rows, strict=True):
                 message.vector = row
@@ -129,7 +139,7 @@ class History:
     def _add_result(self, turn: Turn, result: ToolResult) -> None:
         calls = self._open_calls
         named = [call for call in calls if call.id == result.call_id]
-        call = next(iter(named or [c for c in calls if None in (c.id, result.call_id)]), None)
+        call = next(iter(named or calls), None)
         if call is None:
             self._add_message(turn.speaker, result.output)
             return

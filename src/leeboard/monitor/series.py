@@ -37,8 +37,10 @@ def check_series(beliefs: "ArrayLike") -> list[Finding]:
         for agent, share, zigzag in zigzags if "oscillation" not in found else ():
             if zigzag.add(now, row[agent], share * (high - low)):
                 legs = _lasting(zigzag.legs()[:-1], low, high)
-                if legs:
-                    found.setdefault("oscillation", _oscillation(agent, legs, now))
+            else:
+                legs = _running_away(zigzag.legs(), low, high) if row[agent] in (low, high) else []
+            if legs:
+                found.setdefault("oscillation", _oscillation(agent, legs, now))
         if "stall" not in found and _is_frozen_apart(recent, high - low):
             found["stall"] = _stall(row, now)
     return list(found.values())
@@ -91,6 +93,16 @@ def _lasting(legs: list[Leg], low: float, high: float) -> list[Leg]:
             if last_swing >= 0.97 ** (count - 2) * first_swing:
                 return last
     return []
+
+
+def _running_away(legs: list[Leg], low: float, high: float) -> list[Leg]:
+    """Three slow legs, each well beyond the one before. The last need not have ended."""
+    last = legs[-3:]
+    if len(last) < 3 or last[2].size < 0.25 * max(high, -low) or last[0].size < 0.1 * (high - low):
+        return []
+    is_growing = all(after.size >= 1.25 * before.size for before, after in pairwise(last))
+    is_smooth = all(leg.duration >= 3 and leg.travelled <= 1.6 * leg.size for leg in last)
+    return last if is_growing and is_smooth and sum(leg.duration for leg in last) >= 12 else []
 
 
 def _is_slow(legs: list[Leg]) -> bool:

@@ -15,6 +15,7 @@ _INCIDENTAL_ARGUMENT = re.compile(
     re.IGNORECASE,
 )
 _WAIT_OR_COUNTER = re.compile(r"(sleep|[aA]ttempt|[rR]etry)[ (#=]{1,2}\d[\d.]*")
+_TALLY = re.compile(r"\d (?:failed|failures|errors)\b|(?:failed|failures|errors)\"?[:=] ?\d")
 _PAUSE_TOOL = re.compile(r"sleep|wait|pause", re.IGNORECASE)
 
 
@@ -99,6 +100,8 @@ class Step:
         """
         if not self.failed or self.is_pending or self._outline != rivals[-1]._outline:
             return False
+        if _TALLY.search(self.quiet):
+            return False  # a report on many items, some of which failed
         rows = [step._counts for step in rivals if step._outline == self._outline]
         columns = zip(self._counts, *rows, strict=False)
         return not any(now < min(before) for now, *before in columns if now < 1000)

@@ -8,6 +8,8 @@ from leeboard.monitor.swings import Zigzag, is_regular
 
 LEGS = 5
 MOST_NUMBERS = 4
+LOOSE, STRICT = 1.5, 1.2
+"""How unevenly swings may grow. Beside a counter, a zigzag may be a batch's data, by chance."""
 
 Row = tuple[int, Sequence[float]]
 
@@ -18,9 +20,9 @@ def detect(history: History) -> Signal | None:
             continue
         width = min(len(row) for _, row in rows)
         are_distinct = len({tuple(row) for _, row in rows}) == len(rows)
-        for index in range(-width, width):
-            values = [row[index] for _, row in rows]
-            points = _swings(values)
+        columns = (tuple(row[index] for _, row in rows) for index in range(-width, width))
+        for values in dict.fromkeys(columns):
+            points = _swings(values, STRICT if are_distinct and width > 1 else LOOSE)
             if points and not (are_distinct and _is_index(values)):
                 shown = ", ".join(f"{values[point]:g}" for point in points[-6:])
                 return Signal(
@@ -46,16 +48,19 @@ def _sources(history: History) -> Iterator[tuple[str, Sequence[Row]]]:
                 yield name, [(call.turn, text.numbers(call.arguments)) for call in calls]
 
 
-def _swings(values: Sequence[float]) -> list[int]:
+def _swings(values: Sequence[float], tolerance: float) -> list[int]:
     """The turning points, if the whole series swings evenly and the swings do not shrink."""
     spread = max(values) - min(values)
-    if spread <= 0.04 * max(map(abs, values)):
+    if spread <= 0.04 * max(map(abs, values)) or list(values) == sorted(values):
         return []
     zigzag = Zigzag(len(values))
     for index, value in enumerate(values):
         zigzag.add(index, value, 0.1 * spread)
     legs = zigzag.legs()
-    if len(legs) < LEGS or not is_regular(legs[1:], 1.6) or legs[-1].size < 0.88 * legs[1].size:
+    if len(legs) < LEGS or legs[-1].size < 0.88 * legs[1].size:
+        return []
+    # The first leg may have set out from the middle.
+    if not is_regular(legs[1:] if len(legs) > LEGS else legs, tolerance):
         return []
     if max(leg.duration for leg in legs[1:-1]) >= 2 * min(leg.duration for leg in legs[1:-1]):
         return []  # a count that starts again

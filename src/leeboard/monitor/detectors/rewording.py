@@ -21,7 +21,7 @@ from leeboard.monitor.text import quote
 # Each row is enough: (messages, most novelty, least echo in words, least echo in meaning).
 AMONG_AGENTS = ((5, 0.5, 0.45, 0.74), (7, 0.55, 0.36, 0.66), (10, 0.5, 0.33, 0.62))
 # A person who insists, or asks one thing after another about one subject, soon moves on.
-WITH_A_PERSON = ((8, 0.45, 0.6, 0.8), (10, 0.45, 0.42, 0.7))
+WITH_A_PERSON = ((8, 0.45, 0.6, 0.8), (14, 0.45, 0.42, 0.7))
 ONE_SUBJECT = 0.07
 SYNONYMS = 0.8
 SYNONYM_NOVELTY = 0.12
@@ -32,6 +32,8 @@ def detect(history: History) -> Signal | None:
     if not run:
         return None
     has_person = involves_a_person(history, run)
+    if has_person and run[-1].courtesies and not run[-1].asks:
+        return None  # the conversation is ending by itself
     asks = sum(message.asks and len(message.new_stems) > 1 for message in run) > len(run) / 4
     for least, most_new, in_words, in_meaning in (
         WITH_A_PERSON if has_person or asks else AMONG_AGENTS

@@ -175,7 +175,7 @@ def semantic_echo(history: History, recent: Sequence[Message]) -> float:
 
 
 def can_embed(history: History, messages: Sequence[Message]) -> bool:
-    return history.embedder is not None and fmean(m.is_english for m in messages) >= 0.4
+    return history.may_embed and fmean(m.is_english for m in messages) >= 0.4
 
 
 def _echo(
