@@ -26,7 +26,8 @@ from leeboard.protocols.audit.spec import Source
 
 CONSTRAINTS = ['Never use the word "obviously".']
 TRIALS_EACH = 2
-ARMS = ("audit", "whole", "sentences")
+ARMS = {"audit": 2, "whole": 4, "sentences": 1}
+"""With the documents worked at once, which keeps the local model's batches full."""
 
 
 async def audit(folder: Path, name: str, document: dict, model: str, seed: int) -> dict:
@@ -68,14 +69,19 @@ def trials_of(folder: Path, name: str) -> list[Trial]:
 
 
 async def measure(folder: Path, documents: dict, model: str, steps: int) -> None:
-    to_do = [(arm, n) for arm in ARMS for n in documents if load(folder, n, arm) is None]
-    for arm, name in to_do[:steps]:
+    async def step(arm: str, name: str) -> None:
         if arm == "audit":
             saved = await audit(folder, name, documents[name], model, list(documents).index(name))
         else:
             source = documents[name]["source"]
             saved = await alone(trials_of(folder, name), source, model, arm == "sentences")
         (folder / f"{name}-{arm}.json").write_text(json.dumps(saved))
+
+    for arm, at_once in ARMS.items():
+        names = [name for name in documents if load(folder, name, arm) is None][:steps]
+        steps -= len(names)
+        for start in range(0, len(names), at_once):
+            await asyncio.gather(*(step(arm, name) for name in names[start : start + at_once]))
 
 
 def score(trial: Trial, library: Library, text: str, tokens: int) -> Counter:

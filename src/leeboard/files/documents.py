@@ -12,6 +12,9 @@ DOCUMENT_LIMIT = 4 * MIB
 FILE_LIMIT = 64 * MIB
 _PDF, _ZIP = b"%PDF-", b"PK\x03\x04"
 
+# pypdf logs each oddity that it gets past, which Python would print.
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
+
 
 def read_document(path: PathLike) -> tuple[str, list[str]]:
     """The text, and remarks on whatever could not be read. The content decides the format."""
@@ -58,7 +61,6 @@ def _check_size(characters: int, path: PathLike) -> None:
 def _read_pdf(path: PathLike) -> tuple[str, list[str]]:
     with needs_extra("documents", "Reading PDF files"):
         import pypdf
-    logging.getLogger("pypdf").addHandler(logging.NullHandler())
     pages, size = [], 0
     try:
         for page in pypdf.PdfReader(Path(path)).pages:
