@@ -1,5 +1,6 @@
 """One HTML file that explains a run, a log or a folder of logs."""
 
+import math
 import os
 import re
 import tempfile
@@ -69,6 +70,8 @@ def report(
     """
     if not targets:
         raise LeeboardError("Name a run, a log or a folder to report on.")
+    if truth is not None and not math.isfinite(truth):
+        raise LeeboardError(f"The truth must be a finite number, not {truth}.")
     if figure_format.lower() not in _FORMATS:
         raise LeeboardError(f"Figures are saved as svg or png, not as {figure_format}.")
     path = Path(out).expanduser()
@@ -80,8 +83,12 @@ def report(
         _check_places(path, folder, inputs)
         embedder = remembering_embedder if embeddings else None
         room = PAGE_BYTES // (len(runs) + bool(sources))
+
+        def keep(_: int, name: str) -> bool:
+            return _is_wanted(name, only)
+
         pages = [
-            run_page(Subject(opened, run.title, read_result(opened, run), embedder, room))
+            run_page(Subject(opened, run.title, read_result(opened, run), embedder, room, keep))
             for run in runs
         ]
         if sources:
@@ -103,6 +110,10 @@ def report(
 
 def _names_a_run(name: str) -> bool:
     return not os.path.lexists(name) and _RUN_ID.fullmatch(name) is not None
+
+
+def _is_wanted(name: str, only: str | None) -> bool:
+    return only is None or only.casefold() in name.casefold()
 
 
 def _sort_out(targets: Sequence[PathLike], store: Store) -> tuple[list[StoredRun], list[Source]]:
@@ -146,7 +157,7 @@ def _talks(
             for conversation in read_source(source, store):
                 origin = "standard input" if source.name == STDIN else conversation.source
                 name = f"{origin} · {conversation.title}" if conversation.title else origin
-                if only is None or only.casefold() in name.casefold():
+                if _is_wanted(name, only):
                     yield _talk(name, conversation, truth, embedder)
         except LeeboardError as error:
             if not (source.optional and isinstance(error, NoConversationError)):

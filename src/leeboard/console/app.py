@@ -40,7 +40,7 @@ def make_app(store: Store, token: str, port: int, embedder: Embedder | None) -> 
         return _show(request, screens.runs())
 
     def one_run(request: Request) -> Response:
-        return _show(request, screens.run(request.path_params["run"]))
+        return _show(request, screens.run(**request.path_params))
 
     async def reply(request: Request) -> Response:
         try:
@@ -60,6 +60,7 @@ def make_app(store: Store, token: str, port: int, embedder: Embedder | None) -> 
     routes = [
         Route("/", index),
         Route("/runs/{run}", one_run),
+        Route("/runs/{run}/{place:int}", one_run),
         Route("/runs/{run}/reply", reply, methods=["POST"]),
         Route("/runs/{run}/resume", resume, methods=["POST"]),
     ]

@@ -55,7 +55,8 @@ class Screens:
         version = _version(every, asks, halted)
         return Screen(version, lambda: self._list(every, len(asks)), asks, halted)
 
-    def run(self, run: str) -> Screen:
+    def run(self, run: str, place: int | None = None) -> Screen:
+        """A run, or its conversation at this place."""
         stored = self.store.find(run)
         # Read first, so that an event that comes while the page is drawn gives a new version.
         latest = [self.store.latest(stored.id, kind) for kind in _SHOWN_EVENTS]
@@ -65,7 +66,14 @@ class Screens:
         halted = [Halted(stored.id, failure)]
         halted *= idle and result.outcome in _CAN_GO_ON and bool(failure or not asks)
         version = _version([event and event.seq for event in latest], result.outcome, asks, halted)
-        subject = Subject(self.store, stored.title, result, self.embedder)
+        subject = Subject(
+            self.store,
+            stored.title,
+            result,
+            self.embedder,
+            keep=lambda at, _: place in (None, at),
+            address=f"/runs/{stored.id}",
+        )
         return Screen(version, lambda: run_page(subject), asks, halted)
 
     def _list(self, every: Sequence[RunSummary], asks: int) -> Page:
@@ -81,23 +89,24 @@ class Screens:
         ]
         table = Table(["Run", "Outcome", "Kind", "Tokens", "Started"], rows, ["Tokens", "Started"])
         older = [Prose("For older ones: leeboard runs")] if every[_MOST_RUNS:] else []
-        working = sum(each.outcome == "running" for each in every)
-        needs = (
-            f"{count(asks, 'question needs', 'questions need')} you"
-            if asks
-            else "Nothing needs you"
-        )
         return Page(
             title=str(self.store.path),
-            verdict=f"{needs}, and {count(working, 'run is', 'runs are') if working else 'no run is'} at work."
-            if every
-            else "There are no runs yet.",
+            verdict=_summary(every, asks),
             badge=Badge(count(len(every), "run")),
             detail=""
             if every
             else 'Start one, and it appears here: leeboard run "QUESTION" --model M',
             sections=[Section("Runs", [table, *older] if rows else [])],
         )
+
+
+def _summary(every: Sequence[RunSummary], asks: int) -> str:
+    if not every:
+        return "There are no runs yet."
+    working = sum(each.outcome == "running" for each in every)
+    needs = count(asks, "question needs", "questions need") if asks else "Nothing needs"
+    at_work = count(working, "run is", "runs are") if working else "no run is"
+    return f"{needs} you, and {at_work} at work."
 
 
 def _version(*parts: object) -> str:

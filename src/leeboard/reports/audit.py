@@ -69,7 +69,7 @@ def view(subject: Subject) -> Page:
         verdict=_verdict(result),
         badge=subject.badge,
         detail=result.reason,
-        origin=listed([f"{role.name}: {role.model}" for role in roles]),
+        origin=listed(list(dict.fromkeys(role.model for role in roles))),
         facts=_facts(result, spec),
         sections=[
             Section("", [*_charts(passes, spec), *spend_charts(store, result)]),
@@ -115,12 +115,12 @@ def _charts(passes: Sequence[Pass], spec: AuditSpec) -> Iterator[Chart]:
     if not passes:
         return
     numbers = [each.number for each in passes]
-    edges = (0.5, numbers[-1] + 0.5)
+    edges = (0.5, max(numbers[-1], 4) + 0.5)
     if any(each.ts is not None for each in passes):
         figure, panel = new_chart("pass", "score")
         for field, label, colour, look in (
             ("explainability", "explainability", style.ORANGE, "^--"),
-            ("traceability", "traceability", style.GREEN, "s--"),
+            ("traceability", "traceability", style.GREEN, "v--"),
             ("ts", "transparency", style.BLUE, "o-"),
         ):
             scores = np.array([getattr(each, field) for each in passes], float)

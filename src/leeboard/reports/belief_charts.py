@@ -93,7 +93,7 @@ def _scores(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Cha
         title = f"Each agent's score for “{style.label(option, 40)}”"
         caption = "Each answers alone in round 1, then hears others. Lines that meet agree."
         if at == _MOST_SCORES < len(spec.options):
-            caption += f" The other {len(spec.options) - at} scores are under Final positions."
+            caption += f" The other {len(spec.options) - at} scores are under Last positions."
         return _finish(panel, f"beliefs-{at}", title, caption, target and target[option])
 
     for at, option in enumerate(spec.options[:_MOST_SCORES], 1):

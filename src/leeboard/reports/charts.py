@@ -3,8 +3,10 @@
 import re
 from functools import cache
 from pathlib import Path
+from unicodedata import east_asian_width
 from xml.etree import ElementTree
 
+import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -24,7 +26,7 @@ WIDTH = 4.7
 """Inches. Narrow enough that the lettering stays legible when a phone scales it down."""
 
 _WIDE_FONTS = re.compile("CJK|PingFang|Hiragino Sans|YaHei|Yu Gothic|Malgun|Arial Unicode")
-_LEGEND_LETTERS = 56
+_LEGEND_LETTERS = 68
 
 
 def new_chart(x: str, y: str, *, height: float = 3.0, whole_x: bool = True) -> tuple[Figure, Axes]:
@@ -44,12 +46,13 @@ def legend(panel: Axes) -> None:
     handles, labels = panel.get_legend_handles_labels()
     if not labels:
         return
-    columns = max(1, min(len(labels), _LEGEND_LETTERS // (max(map(len, labels)) + 5)))
+    columns = max(n for n in range(1, len(labels) + 1) if n == 1 or _fits(labels, n))
+    rows = -(-len(labels) // columns)
     panel.figure.legend(
         handles,
         labels,
         loc="outside upper left",
-        ncols=columns,
+        ncols=-(-len(labels) // rows),
         frameon=False,
         fontsize=9,
         labelcolor=style.INK,
@@ -64,7 +67,7 @@ def heat_map(
     panel: Axes, values: ArrayLike, label: str, top: float, edges: tuple[float, float, float, float]
 ) -> None:
     """A square of cells from 0 to `top`, with its scale beside it."""
-    image = panel.imshow(values, "cividis", vmin=0, vmax=top, extent=edges, interpolation="none")
+    image = panel.imshow(values, "Blues", vmin=0, vmax=top, extent=edges, interpolation="none")
     panel.grid(visible=False)
     panel.spines[:].set_visible(False)
     scale = panel.figure.colorbar(image, ax=panel, shrink=0.7, aspect=24)
@@ -99,6 +102,12 @@ def inline_svg(figure: Figure) -> Markup:
         del root.attrib[size]
     root.set("aria-hidden", "true")
     return Markup("".join(_written(root)))
+
+
+def _fits(labels: list[str], columns: int) -> bool:
+    """Whether a legend in this many columns is no wider than its figure."""
+    widths = [sum(1 + (east_asian_width(letter) == "W") for letter in text) + 6 for text in labels]
+    return bool(sum(part.max() for part in np.array_split(widths, columns)) <= _LEGEND_LETTERS)
 
 
 def _written(element: ElementTree.Element) -> list[str]:

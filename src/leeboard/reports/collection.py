@@ -14,7 +14,7 @@ from leeboard.reports.conversation import talk_badge, talk_page
 from leeboard.reports.dialogue import PAGE_BYTES
 from leeboard.reports.page import Badge, Block, Chart, Fact, Fold, Link, Page, Prose, Section, Table
 from leeboard.reports.talks import Talk
-from leeboard.reports.wording import clip, count, number
+from leeboard.reports.wording import clip, count
 
 T = TypeVar("T")
 
@@ -64,8 +64,12 @@ def talks_page(
     embedder: Embedder | None,
     anchor: str = "turn",
     room: int = PAGE_BYTES,
+    address: str = "",
 ) -> Page | None:
-    """One conversation's own page, or a ranking of several. It keeps only those that it shows."""
+    """One conversation's own page, or a ranking of several. It keeps only those that it shows.
+
+    With an `address`, each has a page of its own under it, and none is shown here in full.
+    """
     listed, detailed = _Worst[_Row](LISTED), _Worst[tuple[int, Talk]](IN_FULL)
     verdicts: Counter[str] = Counter()
     wasted = spent = 0
@@ -86,6 +90,9 @@ def talks_page(
 
     total, flagged = verdicts.total(), verdicts.total() - verdicts["healthy"]
     names = _short_names(rows)
+    links = {place: f"#{anchor}{place}" for place, _ in in_full}
+    if address:
+        links, in_full = {row.place: f"{address}/{row.place}" for row in rows}, []
     folds: list[Block] = [
         Fold(
             f"{anchor}{place}",
@@ -107,7 +114,6 @@ def talks_page(
     if wasted:
         share = wasted / max(spent, wasted)
         facts.append(Fact("Tokens wasted", f"{wasted:,}", f"{share:.0%} of all", share))
-    links = {place: f"#{anchor}{place}" for place, _ in in_full}
     return Page(
         title=title,
         verdict=f"{f'{flagged:,}' if flagged else 'None'} of {total:,} conversations "
@@ -116,7 +122,10 @@ def talks_page(
         facts=facts,
         sections=[
             Section("", [_waste_chart(rows, names), _verdict_chart(verdicts)] if wasted else []),
-            Section("By tokens wasted", _tables(rows, names, links, total, anchor)),
+            Section(
+                "By tokens wasted" if wasted else "Each one",
+                _tables(rows, names, links, total, anchor),
+            ),
             Section("In full" if total <= IN_FULL else f"The first {IN_FULL}, in full", folds),
         ],
     )
@@ -124,7 +133,7 @@ def talks_page(
 
 def _short_names(rows: Sequence[_Row]) -> dict[int, str]:
     """Without the folder or the file that all of them share."""
-    shared = commonprefix([row.name for row in rows])  # noqa: RUF071
+    shared = commonprefix([row.name for row in rows])  # noqa: RUF071 (it is cut back below)
     cut = max(
         shared.rfind(mark) + len(mark) if mark in shared else 0 for mark in ("/", "\\", " · ")
     )
@@ -147,7 +156,9 @@ def _tables(
             ]
             for row in part
         ]
-        columns = ["Conversation", "Verdict", "Wasted", "From turn", "Turns"]
+        columns = ["Conversation", "Verdict", "Wasted", "Onset", "Length"]
+        if not rows[0].wasted:
+            columns, cells = [*columns[:2], *columns[3:]], [[*c[:2], *c[3:]] for c in cells]
         return Table(columns, cells, columns[2:])
 
     blocks: list[Block] = [table(rows[:_OPEN_ROWS])]
@@ -155,8 +166,8 @@ def _tables(
         blocks.append(Fold(f"{anchor}-rest", f"The next {len(rest):,}", [table(rest)]))
     if total > len(rows):
         blocks.append(Prose(f"{total - len(rows):,} more wasted no more than these."))
-    if total > IN_FULL:
-        blocks.append(Prose("For any of them in full: leeboard report PATH --only NAME --out FILE"))
+    if len(links) < len(rows):
+        blocks.append(Prose("To see another in full, run the same command with --only NAME."))
     return blocks
 
 
@@ -173,7 +184,7 @@ def _waste_chart(rows: Sequence[_Row], names: dict[int, str]) -> Chart:
     labels = [end if len(end) <= 24 else f"{end[:12]}…{end[-11:]}" for end in ends]
     panel.set_yticks(range(len(worst)), labels)
     panel.set_ylim(max(len(worst), 4) - 0.4, -0.6)
-    panel.xaxis.set_major_formatter(lambda value, _: number(value))
+    panel.xaxis.set_major_formatter("{x:,.0f}")
     panel.locator_params(axis="x", nbins=4)
     panel.grid(axis="x", visible=True)
     panel.grid(axis="y", visible=False)
@@ -183,7 +194,7 @@ def _waste_chart(rows: Sequence[_Row], names: dict[int, str]) -> Chart:
 
 def _verdict_chart(verdicts: Counter[str]) -> Chart:
     figure, panel = new_chart("", "conversations", whole_x=False)
-    kinds = [kind for kind in _COLOURS]
+    kinds = list(_COLOURS)
     bars = panel.bar(kinds, [verdicts[k] for k in kinds], 0.6, color=[_COLOURS[k] for k in kinds])
     panel.bar_label(bars, fmt="{:,.0f}", color=style.INK, fontsize=9, padding=2)
     panel.locator_params(axis="y", integer=True)

@@ -50,7 +50,7 @@ def view(subject: Subject) -> Page:
     # A round that was cut short, or a last verdict, is paid for too.
     totals = [played.tokens for played in rounds[:-1]] + [result.tokens] * bool(rounds)
     charts += spend_charts(store, result, totals)
-    charts += [verdicts_chart(result.verdicts)] if result.verdicts else []
+    charts += [verdicts_chart(result.verdicts, rounds)] if result.verdicts else []
     long_question = [Prose(spec.question, verbatim=True)] if len(spec.question) > 200 else []
     return Page(
         title=subject.title,
@@ -65,7 +65,7 @@ def view(subject: Subject) -> Page:
             Section("The question", long_question),
             Section("Dissent", _dissent(result)),
             Section("Verdicts", _verdicts(result.verdicts, subject.anchor)),
-            Section("Final positions", _positions(spec, result, subject.anchor)),
+            Section("Last positions", _positions(spec, result, subject.anchor)),
             Section("Round by round", _rounds(rounds, subject.anchor)),
         ],
     )
@@ -87,7 +87,7 @@ def _verdict(spec: RunSpec, result: RunResult) -> str:
             "waiting": "The team is waiting for a person's first answer.",
         }.get(result.outcome, "The run stopped before any agent had answered.")
     answer = show(result.answer, 100)
-    answer = f"“{answer}”" if isinstance(result.answer, str) else answer
+    answer = f"“{answer.rstrip('.')}”" if isinstance(result.answer, str) else answer
     rounds = count(result.rounds, "round") if result.rounds else "part of a round"
     if result.outcome == "agreed":
         team = f"{agents:,} agents agreed on" if agents > 1 else "One agent answered"
@@ -105,7 +105,8 @@ def _facts(result: RunResult) -> list[Fact]:
         return []
     checked = result.verification and f"{result.verification} by the verifier"
     checked = "unverified" if result.verification == "unverified" else checked
-    facts = [Fact("Answer", show(result.answer, 48), checked or "agreement is not proof")]
+    unchecked = "agreed, which is not proof" if result.outcome == "agreed" else "not agreed"
+    facts = [Fact("Answer", show(result.answer, 48), checked or unchecked)]
     forecast = result.forecast
     to_go = ""
     if forecast and forecast.agrees and forecast.rounds:
@@ -144,7 +145,7 @@ def _dissent(result: RunResult) -> list[Block]:
         for each in result.dissent[:_MOST_DISSENT]
     ]
     if rest := result.dissent[_MOST_DISSENT:]:
-        cards.append(Prose(f"The other {len(rest):,} are under Final positions."))
+        cards.append(Prose(f"The other {len(rest):,} are under Last positions."))
     return cards
 
 

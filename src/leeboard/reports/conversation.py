@@ -31,7 +31,7 @@ def talk_page(
 ) -> Page:
     if talk.beliefs is None:
         speakers = list(dict.fromkeys(said.speaker for said in talk.turns))
-        origin, figures = listed(speakers), _talk_figures(talk, embedder)
+        origin, figures = f"speakers: {listed(speakers)}", _talk_figures(talk, embedder)
     else:
         origin, figures = count(len(talk.beliefs[0]), "agent"), _series_figures(talk)
     return Page(
@@ -57,7 +57,7 @@ def talk_badge(talk: Talk) -> Badge:
 def verdict(talk: Talk) -> str:
     who, unit = ("The conversation", "turn") if talk.beliefs is None else ("The team", "round")
     if talk.main is None:
-        return f"{who} did not go round in circles in its {count(talk.length, unit)}."
+        return f"No loop, collapse, swing or stall was found in {count(talk.length, unit)}."
     waste = f", and wasted {'about ' * (not talk.has_usage)}{count(talk.wasted, 'token')}"
     return (
         f"{who} {_HAPPENED[talk.main.kind]} {unit} {talk.main.onset:,} of {talk.length:,}"
@@ -70,7 +70,7 @@ def _facts(talk: Talk) -> list[Fact]:
     facts = [Fact(f"{unit.capitalize()}s", f"{talk.length:,}", "counted from 0")]
     if talk.main:
         onset = f"it began at {unit} {talk.main.onset:,}"
-        facts.append(Fact("Clear by", f"{unit} {talk.main.detected:,}", onset))
+        facts.append(Fact("Detected at", f"{unit} {talk.main.detected:,}", onset))
     if talk.main and talk.turns:
         marked, total = (
             len(talk.marks),
@@ -134,7 +134,7 @@ def _findings(talk: Talk, anchor: str) -> Sequence[Block]:
 def _card(talk: Talk, finding: Finding, anchor: str) -> Card:
     unit = "turn" if talk.beliefs is None else "round"
     return Card(
-        f"From {unit} {finding.onset:,}, clear by {unit} {finding.detected:,}",
+        f"From {unit} {finding.onset:,}, detected at {unit} {finding.detected:,}",
         Badge(finding.kind, "bad"),
         [
             ("Evidence", clip(finding.evidence, 1000)),

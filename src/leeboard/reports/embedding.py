@@ -16,6 +16,19 @@ def remembering_embedder(texts: Sequence[str]) -> NDArray[np.float32]:
     return np.array([_vector(text) for text in texts], np.float32)
 
 
+@cache
+def forgiving(embedder: Embedder) -> Embedder:
+    """For the monitor. With no model, no text is like another in meaning, so words decide."""
+
+    def embed(texts: Sequence[str]) -> NDArray[np.float32]:
+        try:
+            return embedder(texts)
+        except LeeboardError:
+            return np.zeros((len(texts), 1), np.float32)
+
+    return embed
+
+
 @lru_cache(maxsize=4096)
 def _vector(text: str) -> NDArray[np.float32]:
     model = _model()

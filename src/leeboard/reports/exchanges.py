@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from leeboard.monitor.turns import Finding
+from leeboard.monitor.turns import Finding, Turn
 from leeboard.reports.collection import talks_page
 from leeboard.reports.page import Page, Section
 from leeboard.reports.spending import spend_charts
 from leeboard.reports.subject import Subject
 from leeboard.reports.talks import Episode, Talk, read_talk
 from leeboard.reports.wording import clip
-from leeboard.runtime.transcript import run_conversations, run_turns
+from leeboard.runtime.transcript import run_turns
 
 _ACTIONS = {
     "warn": "The guard warned of the {kind} here.",
@@ -24,13 +24,16 @@ _ACTIONS = {
 def view(subject: Subject) -> Page:
     result = subject.result
     page = talks_page(
-        subject.title, _talks(subject), subject.embedder, subject.anchor, subject.room
+        subject.title,
+        _talks(subject),
+        subject.embedder,
+        subject.anchor,
+        subject.room,
+        subject.address,
     )
     spend = Section("Spend", spend_charts(subject.store, result))
     if page is None:
-        verdict = (
-            "Nothing has been said yet." if result.outcome == "running" else "Nothing was said."
-        )
+        verdict = f"There is no conversation to show{' yet' * (result.outcome == 'running')}."
         return Page(subject.title, verdict, subject.badge, result.reason, sections=[spend])
     *above, text = page.sections
     return replace(
@@ -48,12 +51,18 @@ def _talks(subject: Subject) -> Iterator[Talk]:
     events: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for event in store.events(run, "intervention", "finding"):
         events[event.type, event.data["conversation"]].append(event.data)
-    for name in run_conversations(store, run):
-        talk = read_talk(f"conversation {name}", run_turns(store, run, name), subject.embedder)
-        if talk.turns[0].speaker == "seed":
-            talk = replace(talk, name=f"{name}. {clip(talk.turns[0].text, 120)}")
-        talk = _as_found_live(talk, events["finding", name])
-        yield _with_interventions(talk, events["intervention", name])
+    # One reading for all conversations, of which a guarded program may have thousands.
+    spoken: dict[str, list[Turn]] = defaultdict(list)
+    for event, turn in zip(store.events(run, "turn"), run_turns(store, run), strict=False):
+        spoken[event.data["conversation"]].append(turn)
+    for place, (name, turns) in enumerate(spoken.items()):
+        opening = next((turn.text for turn in turns if turn.role != "system"), "")
+        title = f"[{name or 1}] {clip(' '.join(opening[:400].split()), 100)}"
+        if subject.keep(place, title):
+            talk = _as_found_live(
+                read_talk(title, turns, subject.embedder), events["finding", name]
+            )
+            yield _with_interventions(talk, events["intervention", name])
 
 
 def _as_found_live(talk: Talk, found: Sequence[Any]) -> Talk:

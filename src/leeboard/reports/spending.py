@@ -7,7 +7,7 @@ import numpy as np
 from leeboard.reports import style
 from leeboard.reports.charts import legend, new_chart
 from leeboard.reports.page import Chart, Fact
-from leeboard.reports.wording import count, number
+from leeboard.reports.wording import count
 from leeboard.runtime.results import Result
 from leeboard.runtime.store import Store
 
@@ -59,13 +59,15 @@ def _chart(stem: str, step: str, unit: str, totals: Sequence[float], limit: floa
     panel.fill_between(steps, spent, color=style.BLUE, alpha=0.1, linewidth=0)
     caption = "The running total."
     if limit:
-        caption = f"The running total reached {totals[-1] / limit:.1%} of {number(limit)} {unit}."
+        amount = f"{limit:,} tokens" if unit == "tokens" else f"${limit:g}"
+        caption = f"The running total reached {totals[-1] / limit:.1%} of {amount}."
         if limit <= _IN_SIGHT * totals[-1]:
             panel.axhline(limit, color=style.RED, linestyle="--", lw=1.2, label="limit")
         else:
             caption += " The limit lies far above this picture."
     panel.set_ylim(0, 1.04 * panel.get_ylim()[1] if limit or totals[-1] else 1)
     panel.set_xlim(left=0)
+    panel.yaxis.set_major_formatter("{x:,.10g}")
     legend(panel)
     title = "Spend" if stem == "spend" else "Cost"
     return Chart(stem, f"{title} against the budget" if limit else title, caption, figure)

@@ -1,5 +1,6 @@
 """What a run's view is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from leeboard.monitor.turns import Embedder
@@ -27,6 +28,10 @@ class Subject:
     embedder: Embedder | None = None
     room: int = PAGE_BYTES
     """For the text of its conversations."""
+    keep: Callable[[int, str], bool] = lambda place, name: True
+    """Which of its conversations to show, by their place and name."""
+    address: str = ""
+    """In the console, conversation n has a page of its own at `{address}/{n}`."""
 
     @property
     def anchor(self) -> str:

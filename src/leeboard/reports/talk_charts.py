@@ -35,9 +35,10 @@ def tokens_chart(talk: Talk) -> Chart:
     turns = np.unique(np.linspace(0, talk.length - 1, _MOST_POINTS).round().astype(int))
     panel.plot(turns, totals[turns], color=style.BLUE, linewidth=1.8, label="tokens")
     panel.set_ylim(bottom=0)
+    panel.yaxis.set_major_formatter("{x:,.10g}")
     shade(panel, talk, range(talk.length))
     legend(panel)
-    reading = "What it climbs in a shaded stretch bought nothing new." if talk.episodes else ""
+    reading = "Those spent in a shaded stretch bought little that was new." if talk.episodes else ""
     caption = f"The running total over the whole conversation. {reading}"
     return Chart("tokens", "Where the tokens went", caption.strip(), figure)
 
@@ -63,8 +64,8 @@ def _distances(talk: Talk, likeness: Likeness) -> Chart:
     figure, panels = style.new_figure(columns, rows, width=WIDTH / columns, height=3.9 / rows)
     for at, (panel, name) in enumerate(zip(panels, names, strict=False)):
         distances, turns = likeness.distances[name], likeness.turns
-        panel.plot(turns, distances.to_previous, color=style.BLUE, label="from the turn before")
-        panel.plot(turns, distances.to_seed, "--", color=style.GREY, lw=1, label="from the first")
+        panel.plot(turns, distances.to_previous, color=style.BLUE, label="from the last turn")
+        panel.plot(turns, distances.to_seed, "--", color=style.GREY, lw=1, label="from the seed")
         shade(panel, talk, turns)
         panel.set_title(_MEASURES[name], fontsize=9.5, color=style.INK, loc="left")
         panel.set_ylim(-0.04, max(1.04, panel.get_ylim()[1]))
@@ -76,7 +77,10 @@ def _distances(talk: Talk, likeness: Likeness) -> Chart:
     for spare in panels[len(names) :]:
         spare.remove()
     legend(panels[0])
-    caption = "0 is the same and 1 is unrelated. A solid line that sinks and stays low is a rut."
+    caption = (
+        "Its distance from the turn before and from the first: 0 is the same, 1 is unrelated. A "
+        "solid line that sinks and stays low is a rut."
+    )
     return Chart("distances", "How far each turn moves", caption, figure)
 
 
@@ -86,7 +90,10 @@ def _map(likeness: Likeness) -> Chart:
     first, last = likeness.turns.start - 0.5, likeness.turns.stop - 0.5
     heat_map(panel, likeness.similarity, f"alike in {basis}", 1, (first, last, last, first))
     panel.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    caption = "Every turn against every other. A solid block is a collapse; stripes are a cycle."
+    caption = (
+        "Every turn against every other. A block of strong colour is a stretch that says one "
+        "thing, and diagonal stripes are a cycle."
+    )
     return Chart("similarity", "Which turns are alike", caption, figure)
 
 
@@ -120,7 +127,10 @@ def _path(talk: Talk, likeness: Likeness) -> Chart:
     panel.margins(0.14)
     panel.set_axis_off()
     legend(panel)
-    caption = "Alike turns lie close (t-SNE), joined in order. A stuck talk ends in one knot."
+    caption = (
+        "Turns are joined in order, and laid out by t-SNE so that alike ones lie close. A stuck "
+        "conversation circles in one place."
+    )
     return Chart("path", "The path that it took", caption, figure)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from leeboard.monitor.monitor import Monitor
 from leeboard.monitor.turns import Embedder, Finding, Turn
+from leeboard.reports.embedding import forgiving
 
 LONGEST_TURN = 20_000
 """Characters of one turn that a report keeps."""
@@ -63,7 +64,7 @@ class Talk:
 
 
 def read_talk(name: str, turns: Iterable[Turn], embedder: Embedder | None) -> Talk:
-    monitor = Monitor(embedder)
+    monitor = Monitor(embedder and forgiving(embedder))
     kept: list[Said] = []
     episodes: list[Episode] = []
     has_usage = False

@@ -14,6 +14,7 @@ from leeboard.reports.charts import MARKERS, heat_map, legend, name, new_chart
 from leeboard.reports.page import Chart
 
 _MOST_DRAWN_AGENTS = 16
+_MOST_FORECASTS = 25
 _MOST_GRAPHS = 8
 _MOST_VERDICTS = 20
 _VERDICTS = {
@@ -31,7 +32,8 @@ def disagreement_chart(rounds: Sequence[Round], ahead: Forecast | None) -> Chart
     panel.plot(numbers, measured, marker="o" * (len(rounds) <= 30), label="measured", **look)
     forecasts = [*(r.plan.forecast for r in rounds[1:]), ahead]
     last, label = numbers[-1], "forecast"
-    for start, forecast in zip(rounds, forecasts, strict=True):
+    every = -(-len(rounds) // _MOST_FORECASTS)
+    for start, forecast in list(zip(rounds, forecasts, strict=True))[::every]:
         if forecast and forecast.disagreement:
             path = [start.disagreement, *forecast.disagreement][: len(rounds) + 9 - start.number]
             steps = range(start.number, start.number + len(path))
@@ -44,7 +46,10 @@ def disagreement_chart(rounds: Sequence[Round], ahead: Forecast | None) -> Chart
     panel.set_xlim(edges[0], edges[-1])
     panel.set_ylim(bottom=0)
     legend(panel)
-    caption = "The spread of the beliefs. Each dashed line is what was forecast from that round."
+    caption = (
+        "How far apart the beliefs were. A dashed line is the path that was forecast from the "
+        "round where it starts."
+    )
     return Chart("disagreement", "Disagreement against the forecast", caption, figure)
 
 
@@ -77,21 +82,26 @@ def hearing_chart(agents: Sequence[str], rounds: Sequence[Round]) -> Chart:
     return Chart("hearing", "Who heard whom", caption, figure)
 
 
-def verdicts_chart(verdicts: Sequence[Verdict]) -> Chart:
+def verdicts_chart(verdicts: Sequence[Verdict], rounds: Sequence[Round]) -> Chart:
+    told = [played.number - 1 for played in rounds for _ in played.plan.verdicts]
+    told += [len(rounds)] * (len(verdicts) - len(told))
     shown = verdicts[-_MOST_VERDICTS:]
     figure, panel = new_chart("round", "verdict")
     named = set()
     for row, verdict in enumerate(shown, len(verdicts) - len(shown) + 1):
         label, colour, marker = _VERDICTS[verdict.ok]
-        heard = verdict.round + verdict.delay
+        heard = told[row - 1]
         panel.plot([verdict.round, heard], [row, row], "-|", color=colour, lw=1.5, markevery=[0])
         panel.plot(heard, row, marker, color=colour, ms=7, label="" if label in named else label)
         named.add(label)
     panel.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    panel.set_xlim(shown[0].round - 0.5, max(v.round + v.delay for v in shown) + 0.5)
+    panel.set_xlim(shown[0].round - 0.5, told[-1] + 0.5)
     panel.set_ylim(len(verdicts) + 0.7, len(verdicts) - len(shown) + 0.3)
     legend(panel)
-    caption = "Each runs from the round that was checked to the one after which the team was told."
+    caption = (
+        "A line starts at the round whose answer was checked, and ends when the team was told. "
+        "The longer it is, the staler the advice."
+    )
     return Chart("verdicts", "How late each verdict came", caption, figure)
 
 
@@ -126,5 +136,5 @@ def _hearing_map(agents: Sequence[str], rounds: Sequence[Round]) -> Chart:
     heat_map(panel, heard, "rounds", max(heard.max(), 1), (0.5, edge, edge, 0.5))
     panel.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     figure.axes[-1].yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    caption = "A row for each listener. The lighter a cell, the more often it heard that speaker."
+    caption = "A row for each listener. The stronger a cell, the more often it heard that speaker."
     return Chart("hearing", "Who heard whom", caption, figure)
