@@ -57,10 +57,20 @@ def paired(lines, number, measure):
     return [measure(line) for line in lines[::order]][::order]
 
 
-def report(name, direct, added):
+def guard_cpu():
+    """Seconds of CPU that the guard has used, which other work on the machine disturbs less."""
+    stat = Path(f"/proc/{os.getppid()}/stat")
+    if not stat.exists():
+        return float("nan")
+    ticks = stat.read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def report(name, direct, added, cpu=None):
     direct, added = 1000 * np.array(direct), 1000 * np.array(added)
     middle, tail = bootstrap(added, np.median), np.percentile(added, 95)
-    print(f"| {name} | {np.median(direct):.2f} | {middle} | {tail:.2f} |", flush=True)
+    used = "" if cpu is None else f"{1000 * cpu:.1f}"
+    print(f"| {name} | {np.median(direct):.2f} | {middle} | {tail:.2f} | {used} |", flush=True)
 
 
 def calls(lines, name, earlier, grows):
@@ -74,7 +84,9 @@ def calls(lines, name, earlier, grows):
         if number:
             direct.append(plain)
             added.append(guarded - plain)
-    report(name, direct, added)
+        else:
+            before = guard_cpu()
+    report(name, direct, added, (guard_cpu() - before) / PAIRS)
 
 
 def client(direct_url):
@@ -92,8 +104,8 @@ def client(direct_url):
 
 
 def main():
-    print("| | direct, ms | added: median (95% interval) | added: 95th percentile |")
-    print("|---|---|---|---|", flush=True)
+    print("| | direct, ms | added: median (95% interval) | added: 95th percentile | guard's CPU |")
+    print("|---|---|---|---|---|", flush=True)
     with GuardServer() as server, tempfile.TemporaryDirectory() as folder:
         server.count = lambda text: len(text) // 4
         server.answer = lambda body: prose(len(server.seen))

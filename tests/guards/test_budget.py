@@ -6,6 +6,7 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import anthropic
 import openai
@@ -207,3 +208,38 @@ def test_embeddings_are_counted_and_free_endpoints_pass(either, server):
     door.openai.files.create(file=b"x" * 900, purpose="user_data")
     counted = door.anthropic.messages.count_tokens(model="m", messages=[user(prose(0, 900))])
     assert counted.input_tokens == 7
+
+
+def test_an_hour_in_the_cache_is_reserved_at_its_own_rate(wrapped, server):
+    costs = []
+    server.reports_usage = False
+    for ttl in ("5m", "1h"):
+        door, cache = wrapped(max_cost=1), {"cache_control": {"type": "ephemeral", "ttl": ttl}}
+        door.ask("messages", prose(0, 900), cap=1, model="claude-haiku-4-5", extra_body=cache)
+        costs.append(door.guard.result.cost)
+    assert costs[1] / costs[0] == pytest.approx(2 / 1.25, rel=0.01)
+
+
+def test_a_call_that_is_cancelled_while_it_waits_costs_nothing_and_blocks_nobody(server):
+    async def main(guard):
+        client = guard.wrap(openai.AsyncOpenAI(base_url=server.url, api_key="k"))
+        ask = partial(client.responses.create, model="m", input="Hi", max_output_tokens=900)
+        first = await ask(stream=True)
+        second, third = asyncio.create_task(ask()), asyncio.create_task(ask())
+        await asyncio.sleep(0.2)
+        assert len(server.seen) == 1
+        second.cancel()
+        assert [event async for event in first]
+        await third
+
+    with Guard(budget=1500) as guard:
+        asyncio.run(main(guard))
+    assert (len(server.seen), guard.result.tokens) == (2, server.billed)
+
+
+def test_a_forked_copy_of_a_guard_refuses_to_spend(wrapped, server, monkeypatch):
+    door = wrapped(budget=900)
+    with monkeypatch.context() as patch, pytest.raises(REFUSED, match="forked"):
+        patch.setattr("os.getpid", lambda: -1)
+        door.ask("chat", "Hi")
+    assert not server.seen

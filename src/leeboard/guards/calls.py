@@ -15,7 +15,7 @@ from leeboard.guards.caps import is_official
 from leeboard.guards.conversations import Conversation, reply_turn
 from leeboard.guards.core import Core
 from leeboard.guards.refusals import Refusal, Unbounded
-from leeboard.guards.requests import Request, written
+from leeboard.guards.requests import Request
 from leeboard.guards.turnstile import Place
 from leeboard.models.base import Usage
 from leeboard.models.faults import Complaint
@@ -190,8 +190,7 @@ class Call:
             self._core.note(f"The cost is too low: {problem}.")
         if request.endpoint.provider == "anthropic":
             regional = request.body.get("inference_geo") not in (None, "global")
-            hour = '"ttl": "1h"' in written(request.body)
-            return _dearer(price, Decimal("1.1" if regional else 1), hour)
+            return _dearer(price, Decimal("1.1" if regional else 1), self._asked.caches_for_an_hour)
         return price
 
     def _join(self, task: object, wake: Callable[[], object]) -> Place:

@@ -18,6 +18,8 @@ USUAL_CAP = 4096
 CROWDED_CAP = 1024
 CEILING = 16_384
 REASONING_CEILING = 65_536
+SHARES = 4
+"""What is free is cut into this many shares for each caller."""
 HEADROOM = 4
 """A cap leaves room for a reply this many times as long as the longest so far."""
 
@@ -58,7 +60,7 @@ class Habits:
         Not all of them, since a call whose bill is lost stays charged at its cap.
         """
         floor = CROWDED_CAP if callers > 1 and self.outputs else USUAL_CAP
-        return max(floor, HEADROOM * self.longest, free // (4 * callers))
+        return max(floor, HEADROOM * self.longest, free // (SHARES * callers))
 
     def note(self, output: int) -> None:
         self.outputs.append(output)

@@ -1,6 +1,7 @@
 """A client's request: what it asks for, and the few changes that the guard makes to it."""
 
 import json
+import re
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -99,6 +100,10 @@ class Request:
         """Predicted tokens that the model rejects are billed as output."""
         prediction = self.body.get("prediction")
         return text_bound(written(prediction)) if prediction else 0
+
+    @property
+    def caches_for_an_hour(self) -> bool:
+        return re.search(rb'"ttl"\s*:\s*"1h"', self._content) is not None
 
     @property
     def lacks_usage(self) -> bool:

@@ -6,14 +6,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from leeboard.guards.caps import Habits
+from leeboard.guards.caps import SHARES, Habits
 from leeboard.guards.refusals import Refusal
 from leeboard.models.base import Usage
 from leeboard.runtime.account import Account
 from leeboard.runtime.halts import OutOfBudget
 from leeboard.runtime.ledger import Amount, Hold, Quote
-
-_PLENTY = 2**24
 
 
 @dataclass(eq=False, slots=True)
@@ -77,20 +75,16 @@ class Turnstile:
 
     def _cap(self, place: Place, patient: bool) -> int | None:
         ledger, quote = self._account.ledger, place.quote
-        free = ledger.room(replace(quote, cap=max(_PLENTY, quote.cap)), beside_holds=True)
-        if quote.cap < quote.least_cap or free is None:
-            free = ledger.room(quote, beside_holds=True)
         alone = ledger.room(quote, beside_holds=False)
         if alone is None:
-            try:
-                ledger.reserve_blocking(quote)
-            except OutOfBudget as shortfall:
-                raise Refusal("out_of_budget", str(shortfall)) from None
-        assert alone is not None
+            raise Refusal("out_of_budget", self._shortfall(quote))
         callers = len(self.in_flight) + len(self._queue)
+        least = min(quote.least_cap, quote.cap)
+        # More room than this would not make anybody's share larger.
+        ample = replace(quote, cap=SHARES * callers * quote.cap, least_cap=least)
+        free = ledger.room(ample, beside_holds=True)
         kept = place.own_cap and (alone == quote.cap or callers == 1)
-        wanted = alone if kept else min(alone, place.habits.share(free or 0, callers))
-        wanted = max(wanted, min(quote.least_cap, quote.cap))
+        wanted = alone if kept else min(alone, max(least, place.habits.share(free or 0, callers)))
         if free is not None and free >= wanted:
             return wanted
         if patient and self._can_wait():
@@ -98,6 +92,14 @@ class Turnstile:
         if free is None:
             raise Refusal("out_of_budget", "the rest is set aside for replies that are still open")
         return free
+
+    def _shortfall(self, quote: Quote) -> str:
+        """The ledger's own words for a quote that cannot fit."""
+        try:
+            self._account.ledger.reserve_blocking(quote)
+        except OutOfBudget as shortfall:
+            return str(shortfall)
+        raise AssertionError("a quote with no room was reserved")
 
     def _can_wait(self) -> bool:
         return any(

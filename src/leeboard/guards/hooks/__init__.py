@@ -5,7 +5,7 @@ from leeboard.errors import LeeboardError
 
 def unreachable(model: object) -> LeeboardError:
     return LeeboardError(
-        f"A guard cannot count the calls of a {type(model).__name__}. It takes the OpenAI and "
-        "Anthropic clients, and the LangChain, AutoGen and Pydantic AI models that use them. For "
-        "another provider, use its OpenAI-compatible address."
+        f"A guard cannot count the calls of a {type(model).__name__} this way. `wrap` takes the "
+        "OpenAI and Anthropic clients and LangChain's models for them; AutoGen's and Pydantic AI's "
+        "go through `autogen` and `pydantic_ai`. Reach other providers by an OpenAI-compatible URL."
     )
