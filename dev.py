@@ -1,7 +1,7 @@
 """Set Leeboard up in .venv, from the lock files, and use it. Needs only Python 3.11 or newer.
 
-python dev.py demo          a team on the embedded model settles a question
-python dev.py test [ARGS]   run the tests
+python dev.py demo [FLAGS]  a team on the embedded model settles a question
+python dev.py test [ARGS]   run all the tests, or pytest with these arguments
 python dev.py lint          ruff, mypy and the import rules
 python dev.py lock          write the lock files again, after a change to pyproject.toml
 """
@@ -14,15 +14,16 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
-PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+MAIN = ROOT / ".venv"
+FRAMEWORKS = MAIN / "frameworks"
+"""The guard's hooks are tested apart, since AutoGen and onnx need different protobufs."""
+PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 
 
-def run(program, *arguments):
-    path = f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
-    with subprocess.Popen(
-        [str(PROGRAMS / program), *arguments], cwd=ROOT, env={**os.environ, "PATH": path}
-    ) as process:
+def run(program, *arguments, home=MAIN):
+    path = f"{home / PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
+    command = [str(home / PROGRAMS / program), *arguments]
+    with subprocess.Popen(command, cwd=ROOT, env={**os.environ, "PATH": path}) as process:
         while process.returncode is None:
             try:
                 process.wait()
@@ -32,46 +33,58 @@ def run(program, *arguments):
         sys.exit(process.returncode)
 
 
-def install(extra):
-    lock = ROOT / "requirements" / f"{extra}.txt"
+def install(name, home=MAIN):
+    lock = ROOT / "requirements" / f"{name}.txt"
     wanted = hashlib.sha256(lock.read_bytes() + os.fsencode(ROOT)).hexdigest()
-    stamp = ENVIRONMENT / f"{extra}.installed"
+    stamp = home / f"{name}.installed"
     if stamp.exists() and stamp.read_text() == wanted:
         return
-    print("Installing into .venv, once. This takes a minute or two.", file=sys.stderr)
-    if not any(PROGRAMS.glob("pip*")):
-        venv.create(ENVIRONMENT, with_pip=True)
-    run("python", "-m", "pip", "install", "--quiet", "--no-deps", "-r", str(lock), "-e", ".")
+    print(f"Installing into {home.relative_to(ROOT)}, once. This takes a minute.", file=sys.stderr)
+    if not any((home / PROGRAMS).glob("pip*")):
+        venv.create(home, with_pip=True)
+    pip = ["python", "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    run(*pip, "-r", str(lock), "-e", ".", home=home)
     stamp.write_text(wanted)
 
 
-def main(job="", *arguments):
-    if job == "demo":
-        install("local")
-        run("leeboard", "run", "--team", "examples/estimate.toml", *arguments)
-    elif job == "test":
-        install("dev")
-        run("python", "-m", "pytest", *arguments)
-    elif job == "lint":
-        install("dev")
-        run("ruff", "check", ".")
-        run("ruff", "format", "--check", ".")
-        run("mypy")
-        run("lint-imports")
-    elif job == "lock":
-        install("dev")
-        run("python", "-m", "pip", "install", "--quiet", "uv")
-        flags = ["--quiet", "--universal", "--python-version=3.11", "--no-header", "--no-annotate"]
-        compile_ = ["uv", "pip", "compile", "pyproject.toml", *flags, *arguments]
-        run(*compile_, "--extra=dev", "-o", "requirements/dev.txt")
-        run(
-            *compile_, "--extra=local", "-c", "requirements/dev.txt", "-o", "requirements/local.txt"
-        )
-    else:
-        sys.exit(__doc__)
+def demo(*flags):
+    install("local")
+    run("leeboard", "run", "--team", "examples/estimate.toml", *flags)
+
+
+def test(*arguments):
+    install("dev")
+    run("python", "-m", "pytest", *arguments)
+    if not arguments:
+        install("frameworks", FRAMEWORKS)
+        # The tests skip where a framework is absent, which here would hide a broken install.
+        run("python", "-c", "import agents, autogen_ext, langchain, pydantic_ai", home=FRAMEWORKS)
+        hooks = [*ROOT.glob("tests/guards/test_*_hook.py"), ROOT / "tests/guards/test_examples.py"]
+        run("python", "-m", "pytest", *map(str, hooks), home=FRAMEWORKS)
+
+
+def lint():
+    install("dev")
+    run("ruff", "check", ".")
+    run("ruff", "format", "--check", ".")
+    run("mypy")
+    run("lint-imports")
+
+
+def lock(*flags):
+    install("dev")
+    run("python", "-m", "pip", "install", "--quiet", "uv")
+    command = ["uv", "pip", "compile", "pyproject.toml", "--quiet", "--universal", *flags]
+    command += ["--python-version=3.11", "--no-header", "--no-annotate"]
+    run(*command, "--extra=dev", "-o", "requirements/dev.txt")
+    run(*command, "--extra=local", "-c", "requirements/dev.txt", "-o", "requirements/local.txt")
+    run(*command, "tests/guards/frameworks.txt", "-o", "requirements/frameworks.txt")
 
 
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Leeboard needs Python 3.11 or newer. Run this with one.")
-    main(*sys.argv[1:])
+    jobs = {job.__name__: job for job in (demo, test, lint, lock)}
+    if not sys.argv[1:] or sys.argv[1] not in jobs:
+        sys.exit(__doc__)
+    jobs[sys.argv[1]](*sys.argv[2:])
