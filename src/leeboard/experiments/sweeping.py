@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 from decimal import Decimal
 
 from leeboard.errors import LeeboardError
+from leeboard.experiments.lanes import make_wide_model
 from leeboard.experiments.outputs import conclude
 from leeboard.experiments.policies import ALONE
 from leeboard.experiments.spec import SweepSpec, trial_key
@@ -54,6 +55,7 @@ class _Sweep:
         self._tell()
         if not self._pending:
             return
+        self._runtime.make_model = make_wide_model
         async with AsyncExitStack() as stack:
             if self._spec.scheduler:
                 from leeboard.experiments.cluster import Cluster

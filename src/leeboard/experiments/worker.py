@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from leeboard.errors import LeeboardError
+from leeboard.experiments.lanes import make_wide_model
 from leeboard.models.base import Fault, Model, ModelError, Reply, Request
-from leeboard.models.registry import make_model
 
 
 class Recipe(NamedTuple):
@@ -44,7 +44,7 @@ async def complete_call(recipe: Recipe, request: Request) -> Reply | Failure:
 
 async def _opened(recipe: Recipe) -> Model:
     if recipe not in _models:
-        model = make_model(*recipe)
+        model = make_wide_model(*recipe)
         await model.open()
         if _models.setdefault(recipe, model) is not model:
             await model.close()
