@@ -26,6 +26,7 @@ class Monitor:
         self._history = History(embedder)
         self._findings: list[Finding] = []
         self._notes: list[str] = []
+        self._noted = -1
         self._last_stuck = -1
         self._charged = 0
 
@@ -37,6 +38,7 @@ class Monitor:
         if signal is None:
             if not (self._notes or self._findings) and (note := drift_note(history)):
                 self._notes.append(note)
+                self._noted = self.turns - 1
             return []
         is_new = signal.first_repeat > self._last_stuck + 1 or not self._findings
         if is_new:
@@ -78,6 +80,8 @@ class Monitor:
     def _open(self, signal: Signal) -> None:
         if len(self._findings) == MAX_FINDINGS:
             self._findings.remove(min(self._findings, key=lambda finding: finding.wasted_tokens))
+        if self._noted >= signal.first_repeat:
+            self._notes.clear()  # what looked like drift was the start of this episode
         turns = tuple(turn for turn in signal.turns if turn > self._last_stuck)
         self._charged = self._history.tokens_before(signal.first_repeat)
         self._findings.append(

@@ -13,6 +13,7 @@ from leeboard.monitor.detectors.talk import (
     stale_run,
     takes_up_news,
     turns_of,
+    with_first_round,
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
@@ -38,7 +39,7 @@ def detect(history: History) -> Signal | None:
         return None
     return Signal(
         "loop",
-        turns_of(recent),
+        turns_of(with_first_round(history, recent)),
         recent[0].turn,
         f"The task was handed on {len(recent)} more times with nothing added: "
         f"{quote(recent[-1].text)}.",

@@ -13,6 +13,7 @@ from leeboard.monitor.detectors.talk import (
     stale_run,
     takes_up_news,
     turns_of,
+    with_first_round,
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
@@ -48,9 +49,9 @@ def detect(history: History) -> Signal | None:
         if novelty(recent) > most_new:  # only meaning can show that so many new words are synonyms
             is_close = echo(history, recent) >= 0.8 * in_words
             if is_close and semantic_echo(history, recent) >= max(in_meaning, 0.76):
-                return _signal(recent)
+                return _signal(history, recent)
         elif _echoes(history, recent, in_words, in_meaning):
-            return _signal(recent)
+            return _signal(history, recent)
     return None
 
 
@@ -91,14 +92,14 @@ def _has_one_subject(recent: list[Message]) -> bool:
     return max(counts.values(), default=0) >= len(recent) - 1
 
 
-def _signal(recent: list[Message]) -> Signal:
+def _signal(history: History, recent: list[Message]) -> Signal:
     before, last = recent[-2:]
     is_one_voice = before.speaker != last.speaker and (
         before.key == last.key or overlap(before.stems, last.stems) >= 0.75
     )
     return Signal(
         "collapse" if is_one_voice else "loop",
-        turns_of(recent),
+        turns_of(with_first_round(history, recent)),
         recent[0].turn,
         f"{len(recent)} messages in a row restate earlier ones, such as {quote(recent[-1].text)}.",
         "Supply what the agents keep asking for, or let one of them decide and move on.",

@@ -191,5 +191,12 @@ def _echo(
     return min(fmean(means), 1.3 * min(means))
 
 
+def with_first_round(history: History, recent: Sequence[Message]) -> list[Message]:
+    """Restatements, after the round of messages that they restate."""
+    speakers = {message.speaker for message in recent}
+    before = history.talk[: history.talk.index(recent[0])][-len(speakers) :]
+    return [*(message for message in before if message.speaker in speakers), *recent]
+
+
 def turns_of(run: Sequence[Message]) -> list[int]:
     return list(dict.fromkeys(message.turn for message in run))
