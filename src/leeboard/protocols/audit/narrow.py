@@ -22,8 +22,9 @@ from leeboard.protocols.audit.revising import Job
 from leeboard.protocols.audit.seats import Seat, Unusable, chat, gather
 from leeboard.protocols.replies import find_json
 
-FALSE_CLAIM = 0.72
-FALSE_DEFINITION = 0.35
+FALSE_CLAIM = 0.5
+SUSPECT_CLAIM = 0.35
+"""For a definition, or a figure that its evidence lacks. The model is too lenient with both."""
 BROKEN_RULE = 0.62
 RELATED = 0.4
 """The share of a passage's terms that its evidence must hold."""
@@ -90,7 +91,8 @@ def _evidence(case: Case, place: int) -> Excerpt | None:
 
 
 async def _check_claim(seat: Seat, passage: Passage, evidence: Excerpt) -> Reading | None:
-    threshold = FALSE_DEFINITION if defined_term(passage.text) else FALSE_CLAIM
+    strange = any(term[0].isdigit() for term in terms(passage.text) - terms(evidence.text))
+    threshold = SUSPECT_CLAIM if strange or defined_term(passage.text) else FALSE_CLAIM
     chance = await _judge(seat, "claim", evidence.text, flat(passage.text))
     return _reading(seat, passage, evidence, chance, threshold)
 
