@@ -1,10 +1,11 @@
 """How much of a budget the proxy lets be used, and whether the server's bill ever passes it.
 
-    python -m benchmarks.guard_budget
+    python -m benchmarks.guard_budget [--apis NAME...] [--seeds N]
 
 The server's replies are scripted. Each budget is what the first 50 calls bill with no limit.
 """
 
+import argparse
 import random
 import tempfile
 import time
@@ -16,7 +17,6 @@ from tests.support.guard_server import GuardServer
 from tests.support.guarded import APIS, REFUSED, opened, prose, user
 
 CALLS = 50
-SEEDS = range(3)
 
 
 def one_by_one(words):
@@ -75,11 +75,16 @@ def share_used(work, api, seed, store):
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--apis", nargs="+", choices=APIS, default=APIS)
+    parser.add_argument("--seeds", type=int, default=3)
+    given = parser.parse_args()
+    runs = [(api, seed) for api in given.apis for seed in range(given.seeds)]
     print("| workload | runs over | least used | most used |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder, "store.db")
         for name, work in WORKLOADS.items():
-            used = [share_used(work, api, seed, store) for api in APIS for seed in SEEDS]
+            used = [share_used(work, api, seed, store) for api, seed in runs]
             over = f"{sum(share > 1 for share in used)}/{len(used)}"
             print(f"| {name} | {over} | {min(used):.1%} | {max(used):.1%} |", flush=True)
 

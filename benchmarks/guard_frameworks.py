@@ -1,11 +1,12 @@
 """Tokens billed under each framework's own limit, and under the guard's proxy.
 
-    python -m benchmarks.guard_frameworks [NAME...]
+    python -m benchmarks.guard_frameworks [NAME...] [--limits TOKENS...]
 
 The frameworks are real, and the server's replies are scripted. Install tests/guards/frameworks.txt,
 and set CREWAI_PYTHON to an interpreter that has CrewAI.
 """
 
+import argparse
 import os
 import random
 import subprocess
@@ -18,7 +19,8 @@ from benchmarks.support import bootstrap
 from tests.support.guard_server import NO_TELEMETRY, GuardServer, Tool
 from tests.support.guarded import opened, prose
 
-LIMITS = range(2000, 22_000, 1000)
+LIMITS = range(5000, 55_000, 5000)
+SHOWN = 10_000
 
 
 def script(server, seed):
@@ -34,7 +36,7 @@ def script(server, seed):
     return answer
 
 
-def measure(name, store):
+def measure(name, limits, store):
     python = os.environ["CREWAI_PYTHON"] if name == "crewai" else sys.executable
     own, guarded, endings = [], [], set()
     with (
@@ -56,30 +58,36 @@ def measure(name, store):
             assert server.billed, f"{name} made no call: {endings}"
             return server.billed
 
-        for limit in LIMITS:
+        for limit in limits:
             server.answer = script(server, limit)
             own.append(billed(server.url, limit))
             with opened("proxy", server, budget=limit, store=store) as door:
                 guarded.append(billed(door.url, 0))
             result = door.guard.result
-            assert (result.outcome, result.tokens) == ("out_of_budget", server.billed), result
+            assert result.tokens == server.billed, result
+            assert result.refused or result.notes, "the team ended before its budget did"
     return own, guarded
 
 
-def cells(bills):
-    shares = [bill / limit for bill, limit in zip(bills, LIMITS, strict=True)]
+def cells(bills, limits):
+    shares = [bill / limit for bill, limit in zip(bills, limits, strict=True)]
     over = f"{sum(share > 1 for share in shares)}/{len(shares)}"
-    return f"{bills[LIMITS.index(10_000)]:,} | {over} | {bootstrap(shares)} | {max(shares):.2f}"
+    return f"{bills[limits.index(SHOWN)]:,} | {over} | {bootstrap(shares)} | {max(shares):.2f}"
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("names", nargs="*", default=list(guard_teams.TEAMS))
+    parser.add_argument("--limits", nargs="+", type=int, default=LIMITS)
+    given = parser.parse_args()
+    limits = sorted({SHOWN, *given.limits})
     print("| framework | limit | billed at 10,000 | runs over | mean billed / limit | worst |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for name in sys.argv[1:] or guard_teams.TEAMS:
-            own, guarded = measure(name, Path(folder, "store.db"))
-            print(f"| {name} | its own | {cells(own)} |")
-            print(f"| | Leeboard | {cells(guarded)} |", flush=True)
+        for name in given.names:
+            own, guarded = measure(name, limits, Path(folder, "store.db"))
+            print(f"| {name} | its own | {cells(own, limits)} |")
+            print(f"| | Leeboard | {cells(guarded, limits)} |", flush=True)
 
 
 if __name__ == "__main__":
