@@ -106,3 +106,10 @@ def test_limits_for_a_minute_hold(tmp_path, monkeypatch):
             sent = [event.at for event in store.events(result.run, "reserve")]
         assert result.ok
         assert sent[-1] - sent[0] >= minutes * 0.3
+
+
+def test_going_on_under_a_budget_that_is_already_spent_makes_no_call(tmp_path):
+    first = leeboard.sweep(sums(tmp_path, 20, budget=20_000), out=tmp_path / "out")
+    with pytest.raises(LeeboardError, match="already spent"):
+        leeboard.sweep(sums(tmp_path, 20, budget=1_000), out=tmp_path / "out")
+    assert leeboard.show(first.run).tokens == first.tokens

@@ -18,7 +18,6 @@ from leeboard.files.toml import read_toml, validated
 from leeboard.protocols.sweep_result import SweepResult
 from leeboard.runtime.account import Account, PriceList
 from leeboard.runtime.blocking import blocking
-from leeboard.runtime.ledger import Limits
 from leeboard.runtime.runtime import Runtime
 from leeboard.runtime.settings import Settings
 from leeboard.runtime.store import Store, StorePath
@@ -77,8 +76,7 @@ async def sweep_async(
             )
         with account:
             if run:
-                # A budget that `resume` has raised since is not taken back.
-                account.restart(limits if limits.allow(account.ledger.spent) else Limits())
+                account.restart(limits)
             with replacing(folder / MARKER) as path:
                 path.write_text(f"{account.run}\n", encoding="utf-8")
             runtime = Runtime(account, settings, progress=progress)

@@ -35,10 +35,9 @@ class Block:
         """Raises the `Halt` of a sweep that cannot pay for it, or of a server that is down."""
         cell = self.spec.cells[index]
         runtime = TrialRuntime(self, index, cell.trial_budget)
+        team = team_for(cell, self.question, self.seed)
         try:
-            result = await play(
-                runtime, cell.policy, team_for(cell, self.question, self.seed), tokens
-            )
+            result = await play(runtime, cell.policy, team, tokens)
         except LeeboardError:
             if runtime.calls or runtime.halt or not cell.trial_budget:
                 raise
@@ -47,9 +46,7 @@ class Block:
             raise runtime.halt
         if result.outcome == "failed":
             self.door.note(f"Some trials failed, and count as their last answer: {result.reason}")
-        priced = all(
-            self.door.account.price(seat.model) for seat in cell.team.seats if not seat.fixed
-        )
+        priced = all(self.door.account.price(seat.model) for seat in team.seats if not seat.fixed)
         return Trial(
             answer=result.answer,
             correct=is_correct(result.answer, self.question.gold, self.spec.within),

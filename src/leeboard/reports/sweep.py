@@ -111,7 +111,7 @@ def _gains(comparisons: Sequence[Comparison]) -> Chart:
     labels = [f"{name(each.label, 18)} − {name(each.against, 18)}" for each in shown]
     panel.set_yticks(range(len(shown)), labels)
     panel.set_ylim(len(shown) - 0.5, -0.5)
-    caption = "A bar that crosses zero shows no difference."
+    caption = "Where a bar crosses zero, the gap may be chance."
     if len(comparisons) > len(shown):
         caption += f" The table has {count(len(comparisons) - len(shown), 'more pair')}."
     return Chart("gains", "Paired differences", caption, figure)
