@@ -65,13 +65,13 @@ def main() -> None:
     sample = [content(turn) for turn in turns[::60]]
     print(f"embedding every turn instead: {len(sample) / seconds(lambda: embedder(sample)):.0f}")
 
-    small = turns[:1500]
+    small = turns[-1000:]
     growth = [
         seconds(lambda: watch([small * 10], None)) / seconds(lambda: watch([small], None))
         for _ in range(REPEATS)
     ]
     print("time for ten times the turns:", bootstrap(growth, np.median, 1))
-    for count in (1500, 15_000):
+    for count in (1000, 10_000):
         print(f"peak memory, {count} turns: {peak_mib(islice(cycle(small), count)):.1f} MiB")
     for size in (10**6, 10**8):
         huge = Turn("agent", ("".join(sample) * 2000)[:size])
