@@ -27,7 +27,7 @@ from leeboard.reports.subject import Subject
 from leeboard.reports.talks import Episode, Talk, read_talk
 from leeboard.reports.wording import listed
 from leeboard.runtime.store import Store, StoredRun, StorePath
-from leeboard.transcripts import Conversation, NoConversationError
+from leeboard.transcripts import Conversation
 
 _RUN_ID = re.compile("[0-9a-fA-F]{1,10}")
 _FORMATS = ("svg", "png")
@@ -76,9 +76,10 @@ def report(
         raise LeeboardError(f"Figures are saved as svg or png, not as {figure_format}.")
     path = Path(out).expanduser()
     folder = None if figures is None else Path(figures).expanduser()
+    given = [os.fspath(target) for target in targets]
     errors: list[str] = []
     with Store(store) as opened:
-        runs, sources = _sort_out(targets, opened)
+        runs, sources = _sort_out(given, opened)
         inputs = [opened.path, *(Path(source.name) for source in sources)]
         _check_places(path, folder, inputs)
         embedder = remembering_embedder if embeddings else None
@@ -92,7 +93,7 @@ def report(
             for run in runs
         ]
         if sources:
-            names = [name for name in map(os.fspath, targets) if not _names_a_run(name)]
+            names = [name for name in given if not _names_a_run(name)]
             talks = _talks(sources, only, truth, embedder, store, errors)
             if logs := talks_page(listed(names), talks, embedder, room=room):
                 pages.append(logs)
@@ -102,7 +103,7 @@ def report(
     if not pages:
         raise LeeboardError("\n".join(errors[:_ERRORS_SHOWN]))
     page = pages[0] if len(pages) == 1 else side_by_side(pages)
-    page = replace(page, notes=[*page.notes, *_unread(errors)])
+    page = replace(page, notes=[*_unread(errors), *page.notes])
     _write(path, render(page))
     saved = _save_figures(page, folder, figure_format.lower(), inputs) if folder else ()
     return Report(path, page.verdict, tuple(saved), tuple(errors))
@@ -116,8 +117,7 @@ def _is_wanted(name: str, only: str | None) -> bool:
     return only is None or only.casefold() in name.casefold()
 
 
-def _sort_out(targets: Sequence[PathLike], store: Store) -> tuple[list[StoredRun], list[Source]]:
-    names = [os.fspath(target) for target in targets]
+def _sort_out(names: Sequence[str], store: Store) -> tuple[list[StoredRun], list[Source]]:
     runs = []
     for name in filter(_names_a_run, names):
         try:
@@ -160,7 +160,7 @@ def _talks(
                 if _is_wanted(name, only):
                     yield _talk(name, conversation, truth, embedder)
         except LeeboardError as error:
-            if not (source.optional and isinstance(error, NoConversationError)):
+            if not source.is_no_log(error):
                 errors.append(str(error))
 
 

@@ -1,6 +1,7 @@
 """Taking runs on in the background, and remembering why one would not go on."""
 
 import threading
+import time
 
 from leeboard.api.runs import resume
 from leeboard.errors import LeeboardError
@@ -39,7 +40,8 @@ class Resumer:
                     self._asked_again[run] = False
                     continue
                 if failure:
-                    self._failures[run] = failure
+                    # The time tells a second failure from the first.
+                    self._failures[run] = f"{time.strftime('%H:%M:%S')}: {failure}"
                 del self._asked_again[run]
                 return
 

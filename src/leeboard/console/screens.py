@@ -28,6 +28,10 @@ class Halted:
     run: str
     failure: str = ""
 
+    @property
+    def id(self) -> str:
+        return _version(self)
+
 
 @dataclass(frozen=True, slots=True)
 class Screen:
@@ -106,7 +110,7 @@ def _summary(every: Sequence[RunSummary], asks: int) -> str:
     working = sum(each.outcome == "running" for each in every)
     needs = count(asks, "question needs", "questions need") if asks else "Nothing needs"
     at_work = count(working, "run is", "runs are") if working else "no run is"
-    return f"{needs} you, and {at_work} at work."
+    return f"{needs} you, and {at_work} in progress."
 
 
 def _version(*parts: object) -> str:

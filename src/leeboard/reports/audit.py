@@ -136,8 +136,16 @@ def _charts(passes: Sequence[Pass], spec: AuditSpec) -> Iterator[Chart]:
     for state, (badge, colour, hatch) in _STATES.items():
         counts = [sum(o.state == state for o in each.objections) for each in passes]
         if any(counts):
-            look_of = {"color": colour, "hatch": hatch, "edgecolor": "w", "label": badge.text}
-            panel.bar(numbers, counts, 0.6, bottom=below, **look_of)
+            panel.bar(
+                numbers,
+                counts,
+                0.6,
+                bottom=below,
+                color=colour,
+                hatch=hatch,
+                ec="w",
+                label=badge.text,
+            )
             below = below + counts
     panel.set(ylim=(0, 1.08 * max(below.max(), 1)), xlim=edges)
     panel.locator_params(axis="y", integer=True)

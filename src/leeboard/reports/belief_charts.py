@@ -41,8 +41,8 @@ def agent_lines(
     if len(values) <= MOST_NAMED:
         for seat, (agent, line) in enumerate(values.items()):
             marker = MARKERS[seat] if marked else ""
-            look = {"color": colour_of(seat), "lw": 1.5, "ms": 5.5, "mec": "w", "mew": 0.5}
-            panel.plot(rounds, line, marker=marker, label=name(agent), **look)
+            colour, label = colour_of(seat), name(agent)
+            panel.plot(rounds, line, color=colour, marker=marker, mec="w", mew=0.5, label=label)
     else:
         table = np.array(list(values.values()), float)
         dot = "." if len(rounds) == 1 else ""
@@ -116,10 +116,9 @@ def _choices(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Ch
     numbers = [r.number for r in rounds]
     for option in (each for each in spec.options if each in leading):
         # Colours stand for agents, so options are told apart by their labels.
-        chosen = option == answer
-        look = {"color": style.INK if chosen else style.GREY, "lw": 2 if chosen else 1.2}
-        marker = MARKERS[leading.index(option)]
-        panel.plot(numbers, means[option], marker=marker, ms=5, label=name(option), **look)
+        colour, width = (style.INK, 2.0) if option == answer else (style.GREY, 1.0)
+        line = f"{MARKERS[leading.index(option)]}-"
+        panel.plot(numbers, means[option], line, color=colour, lw=width, ms=5, label=name(option))
     panel.set(ylim=(-0.04, 1.04), xlim=(0.7, numbers[-1] + 0.3))
     caption = "The team's mean probability for each option. The strong line is its answer."
     yield _finish(panel, "options", "How the options fared", caption)

@@ -179,9 +179,9 @@ def _waste_chart(rows: Sequence[_Row], names: dict[int, str]) -> Chart:
         panel.barh(
             places, [worst[at].wasted for at in places], 0.65, color=_COLOURS[kind], label=kind
         )
-    # Names that share a long start differ at their ends.
-    ends = [" ".join(names[row.place].split()) for row in worst]
-    labels = [end if len(end) <= 24 else f"{end[:12]}…{end[-11:]}" for end in ends]
+    labels = [style.label(names[row.place]) for row in worst]
+    if len(set(labels)) < len(labels):  # Names that share a long start differ at their ends.
+        labels = [style.label(names[row.place][::-1])[::-1] for row in worst]
     panel.set_yticks(range(len(worst)), labels)
     panel.set_ylim(max(len(worst), 4) - 0.4, -0.6)
     panel.xaxis.set_major_formatter("{x:,.0f}")

@@ -60,14 +60,20 @@ def verdict(talk: Talk) -> str:
         return f"No loop, collapse, swing or stall was found in {count(talk.length, unit)}."
     waste = f", and wasted {'about ' * (not talk.has_usage)}{count(talk.wasted, 'token')}"
     return (
-        f"{who} {_HAPPENED[talk.main.kind]} {unit} {talk.main.onset:,} of {talk.length:,}"
+        f"{who} {_HAPPENED[talk.main.kind]} {unit} {talk.main.onset:,}"
         f"{waste if talk.wasted else ''}."
     )
 
 
 def _facts(talk: Talk) -> list[Fact]:
     unit = "turn" if talk.beliefs is None else "round"
-    facts = [Fact(f"{unit.capitalize()}s", f"{talk.length:,}", "counted from 0")]
+    facts = [
+        Fact(
+            f"{unit.capitalize()}s",
+            f"{talk.length:,}",
+            f"numbered 0 to {max(talk.length - 1, 0):,}",
+        )
+    ]
     if talk.main:
         onset = f"it began at {unit} {talk.main.onset:,}"
         facts.append(Fact("Detected at", f"{unit} {talk.main.detected:,}", onset))
@@ -108,7 +114,7 @@ def _series_figures(talk: Talk) -> list[Block]:
 
     figure, panel = new_chart("round", "belief")
     agent_lines(panel, rounds, {f"agent {at}": line for at, line in enumerate(table.T.tolist(), 1)})
-    shade(panel, talk, rounds, talk.main.kind if talk.main else "")
+    shade(panel, talk, rounds, f"{talk.main.kind}, until detected" if talk.main else "")
     legend(panel)
     caption = f"A line for each column. Lines that meet and lie flat have settled.{span}"
     blocks: list[Block] = [Chart("beliefs", "What each agent believed", caption, figure)]

@@ -1,7 +1,8 @@
 """The page of a run that is mostly its conversations: a duet, or a guarded program."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from leeboard.reports.talks import Episode, Talk, read_talk
 from leeboard.reports.wording import clip
 from leeboard.runtime.transcript import run_turns
 
+_NEAR = 0.25
 _ACTIONS = {
     "warn": "The guard warned of the {kind} here.",
     "nudge": "The guard nudged the agent here.",
@@ -31,7 +33,9 @@ def view(subject: Subject) -> Page:
         subject.room,
         subject.address,
     )
-    spend = Section("Spend", spend_charts(subject.store, result))
+    # The heading gives the spend. It earns a figure here only as it nears a limit.
+    near = result.tokens > _NEAR * (result.budget or math.inf) or result.max_cost
+    spend = Section("Spend", spend_charts(subject.store, result) if near else [])
     if page is None:
         verdict = f"There is no conversation to show{' yet' * (result.outcome == 'running')}."
         return Page(subject.title, verdict, subject.badge, result.reason, sections=[spend])
@@ -51,6 +55,9 @@ def _talks(subject: Subject) -> Iterator[Talk]:
     events: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for event in store.events(run, "intervention", "finding"):
         events[event.type, event.data["conversation"]].append(event.data)
+    wasted: dict[str, dict[int, int]] = defaultdict(dict)
+    for final in subject.result.to_json().get("findings", ()):
+        wasted[final["conversation"]][final["detected"]] = final["wasted_tokens"]
     # One reading for all conversations, of which a guarded program may have thousands.
     spoken: dict[str, list[Turn]] = defaultdict(list)
     for event, turn in zip(store.events(run, "turn"), run_turns(store, run), strict=False):
@@ -59,32 +66,31 @@ def _talks(subject: Subject) -> Iterator[Talk]:
         opening = next((turn.text for turn in turns if turn.role != "system"), "")
         title = f"[{name or 1}] {clip(' '.join(opening[:400].split()), 100)}"
         if subject.keep(place, title):
-            talk = _as_found_live(
-                read_talk(title, turns, subject.embedder), events["finding", name]
-            )
+            talk = read_talk(title, turns, subject.embedder)
+            talk = _as_found_live(talk, events["finding", name], wasted[name])
             yield _with_interventions(talk, events["intervention", name])
 
 
-def _as_found_live(talk: Talk, found: Sequence[Any]) -> Talk:
-    """What the run acted on stands, even where its text was not stored and cannot be read again."""
-    asides = {
-        each["detected"] + 1: _ACTIONS[each["action"]].format(kind=each["kind"])
-        for each in found
-        if each.get("action") in _ACTIONS
-    }
-    marks = talk.marks
-    unseen = [
-        Finding(**{name: each[name] for name in Finding.__dataclass_fields__ if name in each})
-        for each in found
-        if each["detected"] not in marks
-    ]
-    episodes = [Episode(each.kind, each.onset, each.detected) for each in unseen]
-    return replace(
-        talk,
-        findings=[*talk.findings, *unseen],
-        episodes=[*talk.episodes, *episodes],
-        asides=asides,
-    )
+def _as_found_live(talk: Talk, found: Sequence[Any], wasted: Mapping[int, int]) -> Talk:
+    """What the run found and acted on stands, though its text may be hidden or the monitor newer.
+
+    Reading it again only tells how long each episode lasted, and what one still open has wasted.
+    """
+    wasted = {each.detected: each.wasted_tokens for each in talk.findings} | dict(wasted)
+    findings, episodes, asides = [], [], {}
+    for each in found:
+        kind, onset, detected = each["kind"], each["onset"], each["detected"]
+        waste = wasted.get(detected, each["wasted_tokens"])
+        evidence, advice = each["evidence"], each.get("advice", "")
+        findings.append(Finding(kind, onset, detected, waste, evidence, advice=advice))
+        ends = (e.last for e in talk.episodes if e.first <= detected <= e.last)
+        episodes.append(Episode(kind, onset, max(ends, default=detected)))
+        if each.get("action") in _ACTIONS:
+            asides[detected + 1] = _ACTIONS[each["action"]].format(kind=kind)
+    notes = []
+    if talk.main and not found:
+        notes.append(f"Read again now, it shows more than was found live: {talk.main.evidence}")
+    return replace(talk, findings=findings, episodes=episodes, asides=asides, notes=notes)
 
 
 def _with_interventions(talk: Talk, interventions: Sequence[Any]) -> Talk:

@@ -28,7 +28,9 @@ def run_page(subject: Subject) -> Page:
         page,
         origin=" · ".join(filter(None, origin)),
         facts=[*page.facts, *spend_facts(result)],
-        notes=list(dict.fromkeys([*result.notes, *page.notes, *_remarks(result)])),
+        notes=list(
+            dict.fromkeys([*_remarks(result, bool(subject.address)), *page.notes, *result.notes])
+        ),
     )
 
 
@@ -50,14 +52,14 @@ def side_by_side(pages: Sequence[Page]) -> Page:
     )
 
 
-def _remarks(result: Result) -> list[str]:
+def _remarks(result: Result, in_console: bool) -> list[str]:
     remarks = []
     if result.unconfirmed_tokens and result.outcome != "running":
         remarks.append(
             f"{result.unconfirmed_tokens:,} of the tokens are the worst case of calls with no bill."
         )
     step = {
-        "waiting": f"inbox {result.run}",
+        "waiting": "" if in_console else f"inbox {result.run}",
         "interrupted": f"resume {result.run}",
         "failed": f"resume {result.run}",
         "out_of_budget": f"resume {result.run} with a larger --budget or --max-cost",

@@ -74,4 +74,6 @@ def _chart(stem: str, step: str, unit: str, totals: Sequence[float], limit: floa
 
 
 def _money(dollars: float) -> str:
+    if 0 < dollars < 0.0001:
+        return "<$0.0001"
     return f"${dollars:,.2f}" if dollars >= 1 else f"${dollars:.4f}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from leeboard.monitor.monitor import Monitor
 from leeboard.monitor.turns import Embedder, Finding, Turn
 from leeboard.reports.embedding import forgiving
+from leeboard.reports.wording import clip
 
 LONGEST_TURN = 20_000
 """Characters of one turn that a report keeps."""
@@ -70,18 +71,17 @@ def read_talk(name: str, turns: Iterable[Turn], embedder: Embedder | None) -> Ta
     has_usage = False
     for index, turn in enumerate(turns):
         text = _whole_text(turn)
-        tokens = len(text) // 4 + 1 if turn.tokens is None else turn.tokens
-        kept.append(Said(turn.speaker[:80], shorten(text), tokens, turn.role == "system"))
         has_usage = has_usage or bool(turn.tokens)
+        # A bill includes its prompt, so the turns between bills cost nothing more.
+        tokens = (turn.tokens or 0) if has_usage else len(text) // 4 + 1
+        kept.append(
+            Said(turn.speaker[:80], clip(text, LONGEST_TURN), tokens, turn.role == "system")
+        )
         if raised := monitor.feed(turn):
             episodes.append(Episode(raised[-1].kind, raised[-1].onset, index))
         elif monitor.stuck:
             episodes[-1] = Episode(episodes[-1].kind, episodes[-1].first, index)
     return Talk(name, kept, monitor.findings, episodes, monitor.notes, has_usage)
-
-
-def shorten(text: str, longest: int = LONGEST_TURN) -> str:
-    return text if len(text) <= longest else f"{text[:longest]} […]"
 
 
 def _whole_text(turn: Turn) -> str:

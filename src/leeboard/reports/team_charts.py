@@ -28,8 +28,10 @@ def disagreement_chart(rounds: Sequence[Round], ahead: Forecast | None) -> Chart
     """`ahead` is the forecast of a run that has yet to end."""
     figure, panel = new_chart("round", "disagreement")
     numbers, measured = [r.number for r in rounds], [r.disagreement for r in rounds]
-    look = {"color": style.BLUE, "lw": 2, "ms": 5, "zorder": 3, "clip_on": False}
-    panel.plot(numbers, measured, marker="o" * (len(rounds) <= 30), label="measured", **look)
+    line = "o-" if len(rounds) <= 30 else "-"
+    panel.plot(
+        numbers, measured, line, c=style.BLUE, lw=2, zorder=3, clip_on=False, label="measured"
+    )
     forecasts = [*(r.plan.forecast for r in rounds[1:]), ahead]
     last, label = numbers[-1], "forecast"
     every = -(-len(rounds) // _MOST_FORECASTS)
@@ -68,8 +70,7 @@ def hearing_chart(agents: Sequence[str], rounds: Sequence[Round]) -> Chart:
         places = dict(zip(agents, (centre + ring).tolist(), strict=True))
         _graph(panel, played, places, named=at == 0)
         title = f"round {played.number}\n{played.plan.graph}"
-        look = {"ha": "center", "va": "top", "fontsize": 8.5, "color": style.INK}
-        panel.text(centre.real, centre.imag - 1.2, title, **look)
+        panel.text(centre.real, centre.imag - 1.2, title, ha="center", va="top", size=8.5)
     panel.set(xlim=(-1.4, 3.0 * columns - 1.6), ylim=(1.4 - 3.5 * rows, 1.3), aspect="equal")
     panel.set_axis_off()
     legend(panel)

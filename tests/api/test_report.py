@@ -1,0 +1,187 @@
+import json
+import re
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+import leeboard
+from leeboard import LeeboardError
+from tests.support.pages import RUT, Read, fresh, talk, write_log
+
+TALK_CHARTS = [
+    "How far each turn moves",
+    "Which turns are alike",
+    "The path that it took",
+    "Where the tokens went",
+]
+
+
+@pytest.fixture
+def log(tmp_path):
+    return write_log(tmp_path / "log.jsonl", talk())
+
+
+@pytest.fixture
+def report(tmp_path):
+    def make(*targets, **options):
+        options = {"out": tmp_path / "out.html", "embeddings": False} | options
+        made = leeboard.report(*targets, **options)
+        return made, Read(made.path)
+
+    return make
+
+
+def test_a_log_gets_the_verdict_of_check_and_its_repeats_marked(report, log):
+    [finding] = leeboard.check(log, embeddings=False).findings
+    made, page = report(log)
+    assert f"at turn {finding.onset}," in made.verdict
+    assert f"about {finding.wasted_tokens} tokens" in made.verdict
+    assert made.verdict in page.text
+    assert page.marked == list(range(finding.onset, 14))
+    assert page.charts == TALK_CHARTS
+
+
+def test_marks_end_where_the_conversation_recovers(report, tmp_path):
+    texts = talk() + [fresh(seed) for seed in range(50, 70)]
+    _, page = report(write_log(tmp_path / "log.jsonl", texts))
+    assert 13 in page.marked
+    assert max(page.marked) < 24
+
+
+@pytest.mark.real_model
+def test_the_embedding_model_adds_the_other_two_distances(report, log):
+    _, page = report(log, embeddings=True)
+    for name in ("Meaning (cosine)", "Words (Jaccard)", "1 − BLEU", "Change in coherence"):
+        assert name in page.text
+
+
+def test_offline_the_page_is_made_from_words_and_says_so(report, log, monkeypatch):
+    def unreachable(texts):
+        raise LeeboardError("The network is down.")
+
+    monkeypatch.setattr("leeboard.api.report.remembering_embedder", unreachable)
+    _, page = report(log, embeddings=True)
+    assert page.charts == TALK_CHARTS
+    assert "cosine distance and coherence are left out. The network is down." in page.text
+    assert page.marked
+
+
+def test_without_the_extra_the_page_says_how_to_install_it(report, log, monkeypatch):
+    for module in ("sklearn.manifold", "sacrebleu.metrics.bleu"):
+        monkeypatch.setitem(sys.modules, module, None)
+    _, page = report(log)
+    assert "The path that it took" not in page.charts
+    assert "Words (Jaccard)" in page.text
+    assert page.text.count('pip install ".[report]"') == 2
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["One."], ["", "", "", ""], ["🎉"] * 5, ["a\x00b", "\udcff", "\u202eabc", "$x^$ \\frac"]],
+    ids=["one turn", "blank", "emoji", "controls"],
+)
+def test_odd_conversations_still_make_a_page(report, tmp_path, texts):
+    _, page = report(write_log(tmp_path / "log.jsonl", texts))
+    assert len([each for each in page.all("li") if "id" in each]) == len(texts)
+    assert not re.search("[\x00\u202e]", page.text)
+
+
+def test_a_belief_series_is_drawn_and_fitted(report, tmp_path):
+    errors = [1.0] * 3
+    while len(errors) < 40:
+        errors.append(errors[-1] - 0.7 * errors[-3])
+    path = tmp_path / "beliefs.csv"
+    path.write_text("\n".join(f"{40 + error},{40 + 2 * error}" for error in errors[2:]))
+    made, page = report(path, truth=40)
+    assert made.verdict.startswith("The team began to swing")
+    assert page.charts == ["What each agent believed", "How far apart they were"]
+    assert "2 rounds late with a dose of 0.7" in page.text
+
+
+def test_a_folder_is_ranked_by_waste_and_a_bad_file_is_named(report, tmp_path):
+    folder = tmp_path / "logs"
+    folder.mkdir()
+    for name, repeats in (("a-little", 8), ("b-none", 0), ("c-much", 30)):
+        write_log(folder / f"{name}.jsonl", talk(2, repeats))
+    (folder / "broken.jsonl").write_bytes(b"\x00\x01\x02")
+    made, page = report(folder)
+    assert made.verdict.startswith("2 of 3 conversations went round in circles, wasting about")
+    ranking = page.text.partition("By tokens wasted")[2]
+    assert ranking.index("c-much") < ranking.index("a-little") < ranking.index("b-none")
+    [error] = made.errors
+    assert "broken.jsonl" in error
+    assert "Not read:" in page.text
+    ids = [each["id"] for tag, each in page.elements if tag in ("li", "details") and "id" in each]
+    assert len(ids) == len(set(ids))
+    assert {each["href"][1:] for each in page.all("a")} <= set(ids)
+
+
+def test_one_conversation_of_a_file_can_be_picked(report, tmp_path):
+    path = tmp_path / "many.jsonl"
+    chats = [{"messages": [{"role": "user", "content": f"Order {n}."}]} for n in range(8)]
+    path.write_text("\n".join(map(json.dumps, chats)))
+    made, page = report(path)
+    assert made.verdict == "None of 8 conversations went round in circles."
+    assert "Order 7." not in page.text
+    last = leeboard.check(path, embeddings=False).conversations[-1].title
+    assert "Order 7." in report(path, only=last)[1].text
+    with pytest.raises(LeeboardError, match="No conversation has 'absent' in its name"):
+        report(path, only="absent")
+
+
+def test_figures_are_saved_as_svg_or_png(report, tmp_path):
+    log = write_log(tmp_path / "log.jsonl", [RUT] * 5)
+    made, page = report(log, figures=tmp_path / "new" / "figures")
+    assert [path.name for path in made.figures] == ["distances.svg", "similarity.svg", "tokens.svg"]
+    for path, title in zip(made.figures, page.charts, strict=True):
+        assert title in "".join(ElementTree.parse(path).getroot().itertext())
+    made, _ = report(log, figures=tmp_path, figure_format="PNG")
+    assert [path.read_bytes()[:4] for path in made.figures] == [b"\x89PNG"] * 3
+
+
+def test_an_input_is_never_written_over(report, tmp_path):
+    log = write_log(tmp_path / "log.html", talk())
+    (tmp_path / "alias.html").hardlink_to(log)
+    before = log.read_bytes()
+    for out in (log, tmp_path / "alias.html"):
+        with pytest.raises(LeeboardError, match="is an input"):
+            report(log, out=out)
+    with pytest.raises(LeeboardError, match="is an input"):
+        report("abc.jsonl", out=log, store=log)
+    assert log.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("target", "options", "message"),
+    [
+        ("log.jsonl", {"out": "notes.txt"}, "must end in .html"),
+        ("log.jsonl", {"out": "."}, "is a folder"),
+        ("log.jsonl", {"out": "absent/out.html"}, "There is no folder absent"),
+        ("log.jsonl", {"figures": "log.jsonl"}, "is a file"),
+        ("log.jsonl", {"figure_format": "gif"}, "svg or png"),
+        ("log.jsonl", {"truth": float("nan")}, "finite"),
+        ("absent.jsonl", {}, "absent.jsonl"),
+        ("abc123", {}, "There is no run 'abc123'"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(
+    report, log, monkeypatch, target, options, message
+):
+    monkeypatch.chdir(log.parent)
+    with pytest.raises(LeeboardError, match=re.escape(message)):
+        report(target, **options)
+    assert list(log.parent.iterdir()) == [log]
+
+
+def test_the_command_reads_standard_input_and_prints_json(cli, tmp_path):
+    log, out = write_log(tmp_path / "log.jsonl", ["Hello.", "Goodbye."]), tmp_path / "out.html"
+    done = cli("report", "-", "--out", out, "--words-only", "--json", stdin=log.read_text())
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == {
+        "out": str(out),
+        "verdict": "No loop, collapse, swing or stall was found in 2 turns.",
+        "figures": [],
+        "errors": [],
+    }
+    assert "Goodbye." in Read(out).text

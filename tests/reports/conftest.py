@@ -1,0 +1,3 @@
+from tests.support.browser import browser, tab
+
+__all__ = ["browser", "tab"]
