@@ -2,7 +2,7 @@ import pytest
 
 import leeboard
 from leeboard.monitor.turns import Turn
-from leeboard.reports.page import Card, Dialogue, Diff, Fold, Page, Table, charts_in
+from leeboard.reports.page import Card, Dialogue, Diff, Fold, Page, Prose, Table, charts_in
 from leeboard.reports.rendering import render
 from leeboard.reports.runs import run_page
 from leeboard.reports.subject import Subject
@@ -96,6 +96,24 @@ def test_a_large_team_is_drawn_as_a_crowd():
     panels = drawn(page)
     assert {"256 agents", "median"} <= lines(panels["beliefs"]).keys()
     assert panels["hearing"].images[0].get_array().sum() == 2 * 256
+
+
+def test_a_large_teams_long_answer_is_tallied_and_given_in_full():
+    answer = "長い答えです。" * 20
+    page = page_of(team(model=lambda _: reply(answer), agents=10).run)
+    assert list(lines(drawn(page)["beliefs"]).values()) == [[10]]
+    assert len(page.verdict) < 80
+    assert [each.text for each in blocks(page, Prose)] == [answer]
+
+
+def test_a_tiny_answer_is_not_shown_as_zero():
+    page = page_of(team(number=True, model=lambda _: reply(1.602e-19)).run)
+    assert page.verdict == "5 agents agreed on 1.602e-19 after 1 round."
+
+
+def test_an_agent_that_left_is_not_counted_among_those_that_agreed():
+    result = team(number=True, model=[lambda _: reply(7)] * 4 + [lambda _: "no idea"])
+    assert page_of(result.run).verdict.startswith("4 agents agreed on 7")
 
 
 def test_one_round_has_no_graph():

@@ -1,5 +1,6 @@
 """Figures of what each agent believed, round by round."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -130,6 +131,9 @@ def _texts(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Char
     for text in held:
         wordings.setdefault(_bare(text), text)
     rows = list(wordings)[:_MOST_ANSWERS]
+    if len(spec.seats) > MOST_NAMED:
+        yield _tally(rounds, {each: wordings[each] for each in rows})
+        return
     seats = {seat.name: at / len(spec.seats) for at, seat in enumerate(spec.seats)}
 
     def row(agent: str, belief: str) -> float:
@@ -137,12 +141,26 @@ def _texts(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Char
         return place + 0.5 * (seats[agent] - 0.4)  # Agents that agree would hide each other.
 
     panel = _team_chart(spec, rounds, "", row)
-    labels = [style.label(wordings[each], 20) for each in rows]
+    labels = [name(wordings[each], 20) for each in rows]
     labels += ["(other answers)"] * (len(wordings) > len(rows))
     panel.set_yticks(range(len(labels)), labels)
     panel.set_ylim(len(labels) - 0.5, -0.5)
     caption = "A row for each wording, with the team's answer on top. Two rows may mean the same."
     yield _finish(panel, "beliefs", "What each agent answered", caption)
+
+
+def _tally(rounds: Sequence[Round], wordings: Mapping[str, str]) -> Chart:
+    _, panel = new_chart("round", "agents")
+    held = [Counter(_bare(view.belief) for view in played.views.values()) for played in rounds]
+    counts = {
+        f"{place}. {wording}": [float(tally[each]) for tally in held]
+        for place, (each, wording) in enumerate(wordings.items(), 1)
+    }
+    agent_lines(panel, [played.number for played in rounds], counts)
+    panel.set_ylim(bottom=0)
+    panel.locator_params(axis="y", integer=True)
+    caption = "How many gave each of the latest wordings. The first is the team's answer."
+    return _finish(panel, "beliefs", "What the agents answered", caption)
 
 
 def _bare(text: str) -> str:

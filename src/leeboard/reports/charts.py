@@ -3,7 +3,6 @@
 import re
 from functools import cache
 from pathlib import Path
-from unicodedata import east_asian_width
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from leeboard.reports import style
 from leeboard.reports.page import Chart
-from leeboard.reports.wording import number
+from leeboard.reports.wording import brief, columns, number
 
 COLOURS = style.PALETTE[:6]
 """Yellow is left out: it is too faint on white."""
@@ -37,7 +36,7 @@ def new_chart(x: str, y: str, *, height: float = 3.0, whole_x: bool = True) -> t
     panel.grid(axis="x", visible=False)
     if whole_x:
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    panel.yaxis.set_major_formatter(lambda value, _: number(value, digits=10))
+    panel.yaxis.set_major_formatter(lambda value, _: _tick(value, panel.get_ylim()))
     return figure, panel
 
 
@@ -46,8 +45,8 @@ def legend(panel: Axes) -> None:
     handles, labels = panel.get_legend_handles_labels()
     if not labels:
         return
-    columns = max(n for n in range(1, len(labels) + 1) if n == 1 or _fits(labels, n))
-    rows = -(-len(labels) // columns)
+    abreast = max(n for n in range(1, len(labels) + 1) if n == 1 or _fits(labels, n))
+    rows = -(-len(labels) // abreast)
     panel.figure.legend(
         handles,
         labels,
@@ -78,7 +77,10 @@ def heat_map(
 
 def name(text: str, width: int = 22) -> str:
     """A user's words as a legend's label. matplotlib would hide one that starts with "_"."""
-    return re.sub("^_", " _", style.label(text, width)) or "(unnamed)"
+    line = " ".join(text.split())
+    if columns(line) > width:  # Long names often differ only at their ends.
+        line = brief(line, width - 6) + line[-4:]
+    return re.sub("^_", " _", style.label(line, width)) or "(unnamed)"
 
 
 def save_chart(chart: Chart, path: Path) -> None:
@@ -104,10 +106,15 @@ def inline_svg(figure: Figure) -> Markup:
     return Markup("".join(_written(root)))
 
 
-def _fits(labels: list[str], columns: int) -> bool:
+def _tick(value: float, limits: tuple[float, float]) -> str:
+    """In full, with no offset in a corner to overlook. Rounding dust beside zero is zero."""
+    return number(value if abs(value) > 1e-9 * abs(limits[1] - limits[0]) else 0, digits=10)
+
+
+def _fits(labels: list[str], abreast: int) -> bool:
     """Whether a legend in this many columns is no wider than its figure."""
-    widths = [sum(1 + (east_asian_width(letter) == "W") for letter in text) + 6 for text in labels]
-    return bool(sum(part.max() for part in np.array_split(widths, columns)) <= _LEGEND_LETTERS)
+    widths = [columns(text) + 6 for text in labels]
+    return bool(sum(part.max() for part in np.array_split(widths, abreast)) <= _LEGEND_LETTERS)
 
 
 def _written(element: ElementTree.Element) -> list[str]:

@@ -11,7 +11,7 @@ from leeboard.reports.page import Badge, Block, Card, Fact, Fold, Page, Prose, S
 from leeboard.reports.spending import spend_charts
 from leeboard.reports.subject import Subject
 from leeboard.reports.team_charts import disagreement_chart, hearing_chart, verdicts_chart
-from leeboard.reports.wording import clip, count, listed, number
+from leeboard.reports.wording import brief, clip, count, listed, number
 
 _MOST_DISSENT = 12
 _OPEN_ROWS = 12
@@ -51,7 +51,7 @@ def view(subject: Subject) -> Page:
     totals = [played.tokens for played in rounds[:-1]] + [result.tokens] * bool(rounds)
     charts += spend_charts(store, result, totals)
     charts += [verdicts_chart(result.verdicts, rounds)] if result.verdicts else []
-    long_question = [Prose(spec.question, verbatim=True)] if len(spec.question) > 200 else []
+    answer = "" if result.answer is None else show(result.answer, 10_000)
     return Page(
         title=subject.title,
         verdict=_verdict(spec, result),
@@ -62,7 +62,8 @@ def view(subject: Subject) -> Page:
         notes=_copying(rounds),
         sections=[
             Section("", charts),
-            Section("The question", long_question),
+            Section("The question", _in_full(spec.question, 200)),
+            Section("The answer", _in_full(answer, 80)),
             Section("Dissent", _dissent(result)),
             Section("Verdicts", _verdicts(result.verdicts, subject.anchor)),
             Section("Last positions", _positions(spec, result, subject.anchor)),
@@ -80,13 +81,13 @@ def show(belief: Any, width: int = 300) -> str:
 
 
 def _verdict(spec: RunSpec, result: RunResult) -> str:
-    agents = sum(not seat.fixed for seat in spec.seats)
+    agents = len({each.agent for each in result.beliefs} - {s.name for s in spec.seats if s.fixed})
     if result.answer is None:
         return {
             "running": "The agents are working on their first answers.",
             "waiting": "The team is waiting for a person's first answer.",
         }.get(result.outcome, "The run stopped before any agent had answered.")
-    answer = show(result.answer, 100)
+    answer = brief(show(result.answer), 80)
     answer = f"“{answer.rstrip('.')}”" if isinstance(result.answer, str) else answer
     rounds = count(result.rounds, "round") if result.rounds else "part of a round"
     if result.outcome == "agreed":
@@ -100,13 +101,18 @@ def _verdict(spec: RunSpec, result: RunResult) -> str:
     return f"The agents {ending}; their answer so far is {answer}."
 
 
+def _in_full(text: str, room: int) -> list[Block]:
+    """Where the heading had too little room for it."""
+    return [Prose(clip(text, 100_000), verbatim=True)] if brief(text, room) != text.strip() else []
+
+
 def _facts(result: RunResult) -> list[Fact]:
     if result.answer is None:
         return []
     checked = result.verification and f"{result.verification} by the verifier"
     checked = "unverified" if result.verification == "unverified" else checked
     unchecked = "agreed, which is not proof" if result.outcome == "agreed" else "not agreed"
-    facts = [Fact("Answer", show(result.answer, 48), checked or unchecked)]
+    facts = [Fact("Answer", brief(show(result.answer), 36), checked or unchecked)]
     forecast = result.forecast
     to_go = ""
     if forecast and forecast.agrees and forecast.rounds:

@@ -1,11 +1,13 @@
 """Numbers and names as a page words them."""
 
 from datetime import datetime
+from itertools import accumulate
+from unicodedata import east_asian_width
 
 
 def number(value: float, digits: int = 4) -> str:
     """With thousands marked, and no more decimals than `digits` significant figures need."""
-    if abs(value) < 1e-12:
+    if value == 0:
         return "0"
     if abs(value) >= 1e12:
         return f"{value:.{min(digits, 6)}g}"
@@ -20,6 +22,18 @@ def count(amount: int, noun: str, plural: str = "") -> str:
 
 def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1].rstrip() + "…"
+
+
+def columns(text: str) -> int:
+    """Its width in letters, of which a Chinese character or an emoji takes two."""
+    return sum(1 + (east_asian_width(letter) == "W") for letter in text)
+
+
+def brief(text: str, width: int) -> str:
+    """One line, for a place where width matters more than length."""
+    line = " ".join(text.split())
+    fitting = sum(used <= width for used in accumulate(map(columns, line[:width])))
+    return clip(line, fitting)
 
 
 def listed(names: list[str], most: int = 6) -> str:
