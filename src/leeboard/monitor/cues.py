@@ -12,6 +12,7 @@ Cue: TypeAlias = Literal[
     "courtesy",
     "assent",
     "retrying",
+    "retraction",
     "failure",
     "absence",
     "pending",
@@ -77,6 +78,15 @@ _VOCABULARIES: dict[Cue, str] = {
         erneut|riprov|tentando nov|повторя|повторн|пробую (снова|ещ)
 
         重试|重試|再試行|リトライ|재시도|إعادة المحاولة
+    """,
+    "retraction": r"""
+        back to (?!me\b|you\b|us\b)|(go|going|switch\w*|chang\w+|roll\w*) back|revert|revers
+        undo\b|switch\w* to|return to|after all|on (second thought|reflection)|changed? my mind
+        scratch that|actually|zurück zu|doch (wieder|lieber)|wechseln? (wir )?zu
+        volv(amos|emos|er) a|vuelvo a|de vuelta|reven(ons|ir) [àa]|finalement
+        volt(amos|ar) (a|para)|torn(iamo|are) a|верн[ёеу]|возвращ|обратно|всё-таки
+
+        改回|换回|回到|还是|改用|戻|やはり|やっぱり|되돌|돌아가
     """,
     "failure": r"""
         already in use|crash|panic|abort|killed|rejected|declined|unreachable

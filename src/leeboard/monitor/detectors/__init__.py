@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from leeboard.monitor.detectors import (
+    backtracking,
     copying,
     counting,
     cycles,
@@ -28,5 +29,6 @@ DETECTORS: tuple[Callable[[History], Signal | None], ...] = (
     copying.detect,
     handoffs.detect,
     reversals.detect,
+    backtracking.detect,
     rewording.detect,
 )

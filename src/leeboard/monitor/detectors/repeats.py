@@ -15,8 +15,11 @@ def detect(history: History) -> Signal | None:
     talk = history.talk
     if len(talk) < 4 or talk[-1].new_words:
         return None
-    keys = [(message.speaker, message.key) for message in reversed(talk)]
+    said = [message.key for message in reversed(talk)]
+    signed = [(message.speaker, message.key) for message in reversed(talk)]
     for period in range(1, LONGEST_PERIOD + 1):
+        # A long cycle counts whoever's turn it is. In a short one, other speakers may be voting.
+        keys: Sequence[object] = said if len(set(said[:period])) >= 3 else signed
         matches = [now == then for now, then in zip(keys, keys[period:], strict=False)]
         repeated = [*matches, False].index(False)
         run = talk[-repeated - period :]
