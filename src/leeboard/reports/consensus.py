@@ -44,8 +44,14 @@ def view(subject: Subject) -> Page:
     charts: list[Block] = []
     if rounds:
         ahead = None if result.outcome == "agreed" else result.forecast
+        forecasts = [*(played.plan.forecast for played in rounds[1:]), ahead]
+        if any(seat.fixed for seat in spec.seats):
+            forecasts = []  # They count the fixed agents in, and the measured line does not.
         agents = [s.name for s in spec.seats if any(s.name in r.views for r in rounds)]
-        charts += [*belief_charts(spec, rounds, result.verdicts), disagreement_chart(rounds, ahead)]
+        charts += [
+            *belief_charts(spec, rounds, result.verdicts),
+            disagreement_chart(rounds, forecasts),
+        ]
         charts += [hearing_chart(agents, rounds[1:])] if rounds[1:] else []
     # A round that was cut short, or a last verdict, is paid for too.
     totals = [played.tokens for played in rounds[:-1]] + [result.tokens] * bool(rounds)

@@ -7,7 +7,7 @@ from markupsafe import escape
 
 from leeboard.reports.page import Badge, Block, Dialogue, Fold, Line, Prose
 from leeboard.reports.talks import Talk
-from leeboard.reports.wording import count
+from leeboard.reports.wording import count, printable
 
 PAGE_BYTES = 8_000_000
 """For all the turns of one page."""
@@ -75,10 +75,8 @@ def _fold(anchor: str, lines: Sequence[Line]) -> Fold:
 
 
 def _size(text: str) -> int:
-    """Bytes in the page. A character that cannot be shown takes three."""
-    written = str(escape(text))
-    size = len(written.encode(errors="surrogatepass"))
-    return size if written.isprintable() else size + 2 * sum(c < " " and c != "\n" for c in written)
+    """Bytes in the page."""
+    return len(escape(printable(text)).encode())
 
 
 def _cap(sizes: Sequence[int], room: int) -> int:

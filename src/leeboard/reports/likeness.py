@@ -15,7 +15,8 @@ from leeboard.reports.talks import Talk
 WINDOW = 120
 """The most turns that are compared. More would be slow to embed and too fine to see."""
 
-_CHARACTERS = 1000
+_EMBEDDED = 600
+"""Characters of a turn. Embedding is most of the time that a page takes."""
 _WORD_SLOTS = 4096
 _LEAST_PLACES = 4
 
@@ -36,17 +37,18 @@ def compare(talk: Talk, embedder: Embedder | None) -> Likeness:
     seed = next((at for at, said in enumerate(talk.turns) if not said.is_system), 0)
     # The seed goes first, and then the turn before the window, for the window's first distance.
     order = [seed, max(turns.start - 1, 0), *turns]
-    texts = [text.clip(talk.turns[at].text, _CHARACTERS) for at in order]
+    texts = [text.clip(talk.turns[at].text) for at in order]
+    ends = [text.clip(each, _EMBEDDED) for each in texts]
     missing: list[str] = []
-    embedder = _usable(embedder, texts, missing)
+    embedder = _usable(embedder, ends, missing)
     found = {"jaccard": measures.jaccard(texts)}
     try:
         found["bleu"] = measures.bleu(texts)
     except LeeboardError as error:
         missing.append(str(error))
     if embedder:
-        found["cosine"] = measures.cosine(texts, embedder)
-        found["coherence"] = measures.coherence(texts, embedder)
+        found["cosine"] = measures.cosine(ends, embedder)
+        found["coherence"] = measures.coherence(ends, embedder)
     distances = {
         name: measures.Distances(each.to_previous[2:], each.to_seed[2:])
         for name, each in found.items()
@@ -54,7 +56,7 @@ def compare(talk: Talk, embedder: Embedder | None) -> Likeness:
     if turns.start == 0:
         for each in distances.values():
             each.to_previous[0] = np.nan
-    vectors = (embedder or _word_vectors)(texts[2:])
+    vectors = embedder(ends[2:]) if embedder else _word_vectors(texts[2:])
     try:
         path = _path(vectors)
     except LeeboardError as error:

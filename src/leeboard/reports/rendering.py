@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,8 +12,7 @@ from markupsafe import Markup
 
 from leeboard.reports.charts import inline_svg
 from leeboard.reports.page import Page
-
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from leeboard.reports.wording import printable
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +63,8 @@ def templates() -> Environment:
 
 
 def _printable(value: object) -> object:
-    """Without the characters that cannot be encoded, or that reorder the text around them."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return _CONTROLS.sub("\ufffd", value)
+        return printable(value)
     return value
 
 

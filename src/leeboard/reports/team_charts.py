@@ -24,18 +24,17 @@ _VERDICTS = {
 }
 
 
-def disagreement_chart(rounds: Sequence[Round], ahead: Forecast | None) -> Chart:
-    """`ahead` is the forecast of a run that has yet to end."""
+def disagreement_chart(rounds: Sequence[Round], forecasts: Sequence[Forecast | None]) -> Chart:
+    """`forecasts` are those made after each round."""
     figure, panel = new_chart("round", "disagreement")
     numbers, measured = [r.number for r in rounds], [r.disagreement for r in rounds]
     line = "o-" if len(rounds) <= 30 else "-"
     panel.plot(
         numbers, measured, line, c=style.BLUE, lw=2, zorder=3, clip_on=False, label="measured"
     )
-    forecasts = [*(r.plan.forecast for r in rounds[1:]), ahead]
     last, label = numbers[-1], "forecast"
     every = -(-len(rounds) // _MOST_FORECASTS)
-    for start, forecast in list(zip(rounds, forecasts, strict=True))[::every]:
+    for start, forecast in list(zip(rounds, forecasts, strict=False))[::every]:
         if forecast and forecast.disagreement:
             path = [start.disagreement, *forecast.disagreement][: len(rounds) + 9 - start.number]
             steps = range(start.number, start.number + len(path))
@@ -52,6 +51,8 @@ def disagreement_chart(rounds: Sequence[Round], ahead: Forecast | None) -> Chart
         "How far apart the beliefs were. A dashed line is the path that was forecast from the "
         "round where it starts."
     )
+    if label:
+        return Chart("disagreement", "Disagreement", "How far apart the beliefs were.", figure)
     return Chart("disagreement", "Disagreement against the forecast", caption, figure)
 
 

@@ -1,8 +1,16 @@
 """Numbers and names as a page words them."""
 
+import re
 from datetime import datetime
 from itertools import accumulate
 from unicodedata import east_asian_width
+
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Without the characters that cannot be encoded, or that reorder the text around them."""
+    return _CONTROLS.sub("\ufffd", text)
 
 
 def number(value: float, digits: int = 4) -> str:
