@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from leeboard.guards.endpoints import CHAT, MESSAGES
 from leeboard.guards.requests import LEAST_THINKING, Request
 from leeboard.models.faults import Complaint
-from leeboard.models.openai import _OPENAI_HOSTS, OpenAIModel
+from leeboard.models.openai import OPENAI_HOSTS, OpenAIModel
 from leeboard.models.wire import Json
 
 LEAST_CAP = 16
@@ -109,4 +109,4 @@ class Habits:
 
 def is_official(request: Request) -> bool:
     host = urlsplit(request.address).hostname or ""
-    return request.endpoint is MESSAGES or host.endswith(_OPENAI_HOSTS)
+    return request.endpoint is MESSAGES or host.endswith(OPENAI_HOSTS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from leeboard.models.base import Usage
-from leeboard.models.openai import _usage as chat_usage
+from leeboard.models.openai import chat_usage
 from leeboard.models.wire import believable_usage, count, dig, total
 
 

@@ -8,7 +8,7 @@ from leeboard.models.base import Reply, Request, Usage
 from leeboard.models.served import ServedModel
 from leeboard.models.wire import Json, count, dig
 
-_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
 _UNKNOWN = (
     r"unsupported|not supported|unrecognized|unknown|unexpected|not permitted|not allowed"
     r"|extra_forbidden|deprecated|both|same time"
@@ -35,7 +35,7 @@ class OpenAIModel(ServedModel):
 
     def __init__(self, name: str, base_url: str | None = None, timeout: float = 120.0) -> None:
         super().__init__(name, base_url, timeout)
-        self._official = self._host.endswith(_OPENAI_HOSTS)
+        self._official = self._host.endswith(OPENAI_HOSTS)
         # llama-server's manual says that it may pass the cap to finish a character.
         self.output_slack = 0 if self._official else 4
 
@@ -96,13 +96,13 @@ class OpenAIModel(ServedModel):
         text = wire.text_of(
             dig(message, "content") or dig(message, "refusal") or dig(choice, "text")
         )
-        usage = _usage(body.get("usage"), text)
+        usage = chat_usage(body.get("usage"), text)
         if not isinstance(choice, dict) and usage is None:
             return None
         return Reply(text, usage, cut_off=dig(choice, "finish_reason") in ("length", "max_tokens"))
 
 
-def _usage(reported: object, text: str) -> Usage | None:
+def chat_usage(reported: object, text: str) -> Usage | None:
     prompt = count(dig(reported, "prompt_tokens"))
     output = count(dig(reported, "completion_tokens"))
     if prompt is None or output is None:
