@@ -163,7 +163,9 @@ def test_a_duets_interventions_and_rewinds_are_marked_in_its_text():
         "It began.", model=lambda _: RUT, turns=10, intervene="rewind", embeddings=False
     )
     first = result.to_json()["interventions"][0]
-    [dialogue] = blocks(page_of(result.run), Dialogue)
+    page = page_of(result.run)
+    [dialogue] = blocks(page, Dialogue)
+    assert lines(drawn(page)["tokens"])["tokens"][-1] == result.tokens
     assert first["summary"] in dialogue.lines[first["turn"]].aside
     assert first["dropped"]
     assert all("rewound" in dialogue.lines[turn].mark for turn in first["dropped"])

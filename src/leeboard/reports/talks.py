@@ -1,7 +1,7 @@
 """A conversation read through the monitor, with what a page needs to show it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from leeboard.monitor.monitor import Monitor
 from leeboard.monitor.turns import Embedder, Finding, Turn
@@ -71,8 +71,9 @@ def read_talk(name: str, turns: Iterable[Turn], embedder: Embedder | None) -> Ta
     has_usage = False
     for index, turn in enumerate(turns):
         text = _whole_text(turn)
-        has_usage = has_usage or bool(turn.tokens)
-        # A bill includes its prompt, so the turns between bills cost nothing more.
+        if turn.tokens and not has_usage:
+            # A bill includes its prompt, so the turns before and between bills cost nothing more.
+            kept, has_usage = [replace(said, tokens=0) for said in kept], True
         tokens = (turn.tokens or 0) if has_usage else len(text) // 4 + 1
         kept.append(
             Said(turn.speaker[:80], clip(text, LONGEST_TURN), tokens, turn.role == "system")
