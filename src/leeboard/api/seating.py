@@ -15,7 +15,7 @@ from leeboard.errors import LeeboardError
 from leeboard.files.graphs import load_graph
 from leeboard.files.text import MIB, read_text
 from leeboard.files.toml import read_toml, validated
-from leeboard.models.registry import DEFAULT_MODEL, Functions
+from leeboard.models.registry import DEFAULT_MODEL, SERVED, Functions
 from leeboard.protocols.consensus.answers import Answers, answers_for
 from leeboard.protocols.consensus.personas import default_persona
 from leeboard.protocols.consensus.spec import AnswerKind, RunSpec, Seat, VerifierSpec
@@ -43,7 +43,7 @@ def seat_team(team: TeamSource, agents: int | None, given: Mapping[str, Any]) ->
     options = _options(team, {key: value for key, value in given.items() if value is not None})
     kind, names = _answer_kind(options)
     answers, functions = answers_for(kind, names), Functions()
-    seats = _seats(options, agents, answers, functions)
+    seats = _addressed(_seats(options, agents, answers, functions), options.base_url)
     topology, graph = _topology(options.topology, [seat.name for seat in seats])
     verifier = None
     if options.verifier:
@@ -160,6 +160,15 @@ def _seats(
     if all(seat.fixed for seat in seats):
         raise LeeboardError("Every agent is fixed. Leave at least one free to answer.")
     return seats
+
+
+def _addressed(seats: list[Seat], base_url: str | None) -> list[Seat]:
+    """A base URL is for `openai:` models, unless the whole team is on one other provider."""
+    providers = {seat.model.partition(":")[0] for seat in seats}
+    if not base_url or len(providers) > 1 or not providers <= SERVED.keys() - {"openai"}:
+        return seats
+    address = check_address(base_url)
+    return [seat.model_copy(update={"base_url": seat.base_url or address}) for seat in seats]
 
 
 def _read_all(paths: Sequence[Path]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     BaseModel,
     BeforeValidator,
@@ -30,6 +31,12 @@ def _names(value: Any) -> Any:
     return [str(name).strip() for name in value] if isinstance(value, list | tuple) else value
 
 
+def _agent_name(name: str) -> str:
+    if not 0 < len(name.strip()) <= 80 or len(name.strip().splitlines()) > 1:
+        raise ValueError("a name is one line of 1 to 80 characters")
+    return name.strip()
+
+
 def _model(value: Any) -> Any:
     if not (isinstance(value, str) or callable(value)):
         raise ValueError("a model is a provider:name string or a function")
@@ -49,7 +56,7 @@ class Described(BaseModel):
 class Agent(Described):
     """One member of a team. With no model of its own it takes the run's."""
 
-    name: Annotated[str, Field(pattern=r"^\S[^\x00-\x1f]*$", max_length=80)] | None = None
+    name: Annotated[str, AfterValidator(_agent_name)] | None = None
     persona: str | None = None
     model: ModelName | None = None
     base_url: str | None = None

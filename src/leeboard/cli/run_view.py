@@ -42,12 +42,12 @@ class Progress:
 
     def __call__(self, standing: RunResult) -> None:
         if standing.rounds > (self._rows[-1][0] if self._rows else 0):
-            beliefs = " ".join(_short(each.belief, brief=True) for each in standing.beliefs)
+            beliefs = " | ".join(_short(each.belief, brief=True) for each in standing.beliefs)
             row = (standing.rounds, standing.topologies[-1], standing.disagreement[-1])
             self._rows.append((*row, f"{standing.tokens:,}", one_line(beliefs, 60)))
             if not sys.stderr.isatty():
                 remark(
-                    f"round {row[0]} ({row[1]}): disagreement {row[2]:.3g}, "
+                    f"round {row[0]} ({row[1]}): disagreement {_figure(row[2])}, "
                     f"beliefs {self._rows[-1][4]}, {_status(standing)}"
                 )
         # The first standing comes before the models load, which may show a bar of its own.
@@ -70,7 +70,7 @@ class Progress:
         widest = max(row[2] for row in self._rows) or 1
         for number, graph, apart, tokens, beliefs in self._rows[-SHOWN_ROUNDS:]:
             bar = Text.assemble(
-                (f"{'█' * round(BAR * apart / widest):{BAR}}", "cyan"), f" {apart:.3g}"
+                (f"{'█' * round(BAR * apart / widest):{BAR}}", "cyan"), f" {_figure(apart)}"
             )
             table.add_row(str(number), graph, bar, tokens, Text(beliefs))
         return table
@@ -91,7 +91,12 @@ def _short(belief: Any, brief: bool = False) -> str:
     if isinstance(belief, dict):
         if brief:
             return str(max(belief, key=belief.__getitem__))
-        return ", ".join(f"{name} {value:.3g}" for name, value in belief.items())
+        return ", ".join(f"{name} {_figure(value)}" for name, value in belief.items())
     if isinstance(belief, str):
         return f'"{one_line(belief, 16 if brief else 120)}"'
-    return f"{belief:.{5 if brief else 12}g}"
+    return _figure(belief, 5 if brief else 12)
+
+
+def _figure(number: float, digits: int = 3) -> str:
+    """Everyday sizes without an exponent."""
+    return f"{number:,.0f}" if 10**digits <= abs(number) < 1e12 else f"{number:,.{digits}g}"
