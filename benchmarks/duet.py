@@ -1,6 +1,6 @@
 """How often gpt2 and distilgpt2 collapse, and what each intervention does about it.
 
-    python -m benchmarks.duet [--tuning] [--folder FOLDER] [ARM ...]
+    python -m benchmarks.duet [--tuning] [--turns N] [--folder FOLDER] [ARM ...]
 
 An arm is an intervention's name, with + for --early and :STEP for --strength. Replies and scores
 are kept in the folder, so a stopped study goes on and judging again costs little.
@@ -22,10 +22,9 @@ from leeboard.protocols.duet.interventions import INTERVENTIONS
 
 REPORTED_SEEDS = 30
 """The rest of the file is for choosing parameters."""
-ARMS = [*INTERVENTIONS, "topic+"]
 
 
-async def play(arm: str, tuning: bool, folder: Path) -> DuetResult:
+async def play(arm: str, tuning: bool, turns: int, folder: Path) -> DuetResult:
     seeds = Path(__file__).with_name("duet_seeds.txt").read_text("utf-8").splitlines()
     name, _, strength = arm.partition(":")
     label = f"{'tuning-' * tuning}{arm.replace(':', '-')}"
@@ -36,6 +35,7 @@ async def play(arm: str, tuning: bool, folder: Path) -> DuetResult:
             intervene=name.removesuffix("+"),
             early=name.endswith("+"),
             strength=float(strength) if strength else None,
+            turns=turns,
             max_tokens=30,
             temperature=0.7,
             seed=int(tuning),
@@ -55,6 +55,8 @@ async def tally(result: DuetResult) -> dict[str, np.ndarray]:
         stale = judges.stale_by_compression(texts)
         collapsed = judges.collapsed(stale)
         kept = np.array([not line.rewound for line in duet.transcript[1:]])
+        found = (each for each in result.findings if each.conversation == duet.conversation)
+        first_finding = next((each.detected for each in found), len(stale))
         scores = np.array(await judges.likelihoods(duet, changes))
         return {
             "turns": len(stale),
@@ -63,6 +65,7 @@ async def tally(result: DuetResult) -> dict[str, np.ndarray]:
             "collapsed by meaning": judges.collapsed(judges.stale_by_meaning(texts)).sum(),
             "kept": kept.sum(),
             "kept collapsed": (collapsed & kept).sum(),
+            "collapsed after a finding": collapsed[first_finding:].sum(),
             "onset": collapsed.argmax() + 1 if collapsed.any() else 0,
             "ends collapsed": collapsed[-1],
             "flagged": duet.verdict != "healthy",
@@ -84,6 +87,10 @@ def good(sums):
 
 def fluency(sums):
     return sums["likelihood"] / sums["scored"]
+
+
+def reachable(arm, _):
+    return arm["collapsed after a finding"] / arm["collapsed"]
 
 
 def cut(name):
@@ -122,6 +129,8 @@ async def describe_plain(result: DuetResult, plain) -> None:
     detected = {int(each.conversation) - 1: each.detected for each in reversed(result.findings)}
     lags = [turn - plain["onset"][seed] for seed, turn in detected.items() if plain["onset"][seed]]
     print("median turns from onset to finding:", bootstrap(lags, np.median, 1))
+    reach = paired(plain, plain, ".0%", reachable)
+    print("collapsed turns that follow the first finding:", reach)
     print("likelihood of novel turns:", paired(plain, plain, ".2f", lambda arm, _: fluency(arm)))
     noise = np.concatenate(
         await asyncio.gather(*(judges.likelihoods(d, [], shuffled=True) for d in result.duets[:15]))
@@ -130,8 +139,8 @@ async def describe_plain(result: DuetResult, plain) -> None:
     print("coherent, shuffled:", wilson(int((noise >= judges.LEAST_LIKELIHOOD).sum()), len(noise)))
 
 
-async def study(arms: list[str], tuning: bool, folder: Path) -> None:
-    results = await asyncio.gather(*(play(arm, tuning, folder) for arm in arms))
+async def study(arms: list[str], tuning: bool, turns: int, folder: Path) -> None:
+    results = await asyncio.gather(*(play(arm, tuning, turns, folder) for arm in arms))
     tallies = await asyncio.gather(*map(tally, results))
     await describe_plain(results[0], tallies[0])
     print("\n| arm |", " | ".join([*COLUMNS, "firings", "tokens", "scored"]), "|")
@@ -143,13 +152,14 @@ async def study(arms: list[str], tuning: bool, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("arms", nargs="*", default=ARMS)
+    parser.add_argument("arms", nargs="*", default=list(INTERVENTIONS))
     parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--turns", type=int, default=25)
     parser.add_argument("--folder", type=Path, default=Path("build/duet"))
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     with remembered(options.folder / "calls.jsonl"):
-        asyncio.run(study(["none", *options.arms], options.tuning, options.folder))
+        asyncio.run(study(["none", *options.arms], options.tuning, options.turns, options.folder))
 
 
 if __name__ == "__main__":
