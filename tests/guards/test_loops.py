@@ -8,7 +8,7 @@ import pytest
 
 import leeboard
 from leeboard.runtime.store import Store
-from leeboard.runtime.transcript import run_conversations, run_turns
+from leeboard.runtime.transcript import run_conversations
 from tests.support.guard_server import Tool
 from tests.support.guarded import APIS, REFUSED, prose, user
 
@@ -53,8 +53,7 @@ def use_tools(door, api, turns, stream):
 
 def journal(result):
     with Store() as store:
-        names = run_conversations(store, result.run)
-        return [list(run_turns(store, result.run, name)) for name in names]
+        return [list(turns) for turns in run_conversations(store, result.run).values()]
 
 
 def test_a_warning_changes_nothing(wrapped, server, caplog):

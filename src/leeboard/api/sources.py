@@ -10,7 +10,7 @@ from pathlib import Path
 from leeboard.errors import LeeboardError
 from leeboard.files.text import NotTextError, PathLike
 from leeboard.runtime.store import Store, StorePath
-from leeboard.runtime.transcript import run_conversations, run_turns
+from leeboard.runtime.transcript import run_conversations
 from leeboard.transcripts import Conversation, NoConversationError, read_conversations, read_stream
 
 STDIN = "-"
@@ -92,10 +92,10 @@ def _stored(path: StorePath, source: str, wanted: str | None) -> Iterator[Conver
                 raise LeeboardError(f"There is no file at {source}. {error}") from None
             raise NoConversationError(str(error)) from None
         for run in runs:
-            for name in run_conversations(store, run.id):
+            for name, turns in run_conversations(store, run.id).items():
                 found = True
                 title = f"{run.id}/{name}" if name else run.id
-                yield Conversation(source, title, run_turns(store, run.id, name))
+                yield Conversation(source, title, turns)
     if not found:
         raise NoConversationError(f"{source} has no recorded turns.")
 

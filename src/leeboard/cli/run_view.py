@@ -44,7 +44,7 @@ class Progress:
         if standing.rounds > (self._rows[-1][0] if self._rows else 0):
             beliefs = " | ".join(_short(each.belief, brief=True) for each in standing.beliefs)
             row = (standing.rounds, standing.topologies[-1], standing.disagreement[-1])
-            self._rows.append((*row, f"{standing.tokens:,}", one_line(beliefs, 60)))
+            self._rows.append((*row, f"{standing.tokens:,}", one_line(beliefs, 50)))
             if not sys.stderr.isatty():
                 remark(
                     f"round {row[0]} ({row[1]}): disagreement {_figure(row[2])}, "
@@ -80,9 +80,9 @@ def _status(standing: RunResult) -> str:
     status, forecast = f"spent {spend(standing)}", standing.forecast
     if forecast is None or not forecast.rounds:
         return status
-    if not forecast.agrees:
-        return f"{status}; forecast: no agreement within {forecast.rounds} more rounds"
     rounds = "1 more round" if forecast.rounds == 1 else f"{forecast.rounds} more rounds"
+    if not forecast.agrees:
+        return f"{status}; forecast: no agreement within {rounds}"
     status += f"; forecast: {rounds}, {forecast.tokens:,} tokens"
     return status + (f" (certificate {forecast.certificate:,})" if forecast.certificate else "")
 

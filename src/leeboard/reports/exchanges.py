@@ -13,7 +13,7 @@ from leeboard.reports.spending import spend_charts
 from leeboard.reports.subject import Subject
 from leeboard.reports.talks import Episode, Talk, read_talk
 from leeboard.reports.wording import clip
-from leeboard.runtime.transcript import run_turns
+from leeboard.runtime.transcript import turn_of
 
 _NEAR = 0.25
 _ACTIONS = {
@@ -60,7 +60,8 @@ def _talks(subject: Subject) -> Iterator[Talk]:
         wasted[final["conversation"]][final["detected"]] = final["wasted_tokens"]
     # One reading for all conversations, of which a guarded program may have thousands.
     spoken: dict[str, list[Turn]] = defaultdict(list)
-    for event, turn in zip(store.events(run, "turn"), run_turns(store, run), strict=False):
+    for event in store.events(run, "turn"):
+        turn = turn_of(event)
         spoken[event.data["conversation"]].append(turn)
     for place, (name, turns) in enumerate(spoken.items()):
         opening = next((turn.text for turn in turns if turn.role != "system"), "")

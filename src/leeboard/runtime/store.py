@@ -132,6 +132,10 @@ class Store:
             yield from map(self._event, rows)
             after = rows[-1][0]
 
+    def event(self, seq: int) -> Event:
+        (row,) = self._read("SELECT seq, type, key, at, data FROM events WHERE seq = ?", (seq,))
+        return self._event(row)
+
     def latest(self, run: str, type: str) -> Event | None:
         rows = self._read(
             "SELECT seq, type, key, at, data FROM events"

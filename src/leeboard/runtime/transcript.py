@@ -1,31 +1,34 @@
 """A stored run as a conversation."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from leeboard.monitor.turns import ToolCall, ToolResult, Turn
-from leeboard.runtime.store import Store
+from leeboard.runtime.store import Event, Store
 
 
 def turn_json(turn: Turn, conversation: str = "") -> dict[str, Any]:
-    """The data of a `turn` event. Only guarded runs hold more than one conversation."""
+    """The data of a `turn` event. Guarded runs and duets may hold several conversations."""
     return asdict(turn) | {"conversation": conversation}
 
 
-def run_turns(store: Store, run: str, conversation: str | None = None) -> Iterator[Turn]:
+def turn_of(event: Event) -> Turn:
+    data = event.data
+    return Turn(
+        data["speaker"],
+        data["text"],
+        tuple(ToolCall(**call) for call in data["tool_calls"]),
+        tuple(ToolResult(**result) for result in data["tool_results"]),
+        data["tokens"],
+        data["role"],
+    )
+
+
+def run_conversations(store: Store, run: str) -> dict[str, Iterator[Turn]]:
+    """Each conversation's turns by its name, read as they are asked for."""
+    places: defaultdict[str, list[int]] = defaultdict(list)
     for event in store.events(run, "turn"):
-        data = event.data
-        if conversation is None or data["conversation"] == conversation:
-            yield Turn(
-                data["speaker"],
-                data["text"],
-                tuple(ToolCall(**call) for call in data["tool_calls"]),
-                tuple(ToolResult(**result) for result in data["tool_results"]),
-                data["tokens"],
-                data["role"],
-            )
-
-
-def run_conversations(store: Store, run: str) -> list[str]:
-    return list(dict.fromkeys(event.data["conversation"] for event in store.events(run, "turn")))
+        places[event.data["conversation"]].append(event.seq)
+    return {name: map(turn_of, map(store.event, seqs)) for name, seqs in places.items()}

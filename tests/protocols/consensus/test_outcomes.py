@@ -97,6 +97,15 @@ def test_no_call_is_made_once_all_put_the_same_option_first():
     assert (result.outcome, result.answer, result.calls) == ("agreed", "A", 0)
 
 
+def test_agents_with_different_evidence_talk_before_a_shared_favourite_counts():
+    team = [
+        Agent(start={"A": 0.6, "B": 0.4}, notes="One fact."),
+        Agent(start="A", notes="Another."),
+    ]
+    result = simulate(team, number=False, choices="A,B")
+    assert (result.outcome, result.rounds) == ("agreed", 2)
+
+
 def test_a_team_that_will_not_move_is_split_and_keeps_its_budget():
     team = starting("A", "A", "A", "B", "B")
     result = simulate(team, "sim:stubborn", number=False, choices="A,B")

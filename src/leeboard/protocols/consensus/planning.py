@@ -75,6 +75,7 @@ class Planner:
         """The next round, or `OutOfBudget` where what is left cannot pay for any."""
         topology = self._team.spec.topology
         path = forecast(topology, self._beliefs, self._outlook)
+        has_fixed = any(seat.fixed for seat in self._team.spec.seats)
         needs = []
         for step in self._candidates(path):
             hears = self._hears(step.mixing, advice)
@@ -87,7 +88,8 @@ class Planner:
                     advice=dict(advice),
                     expected_share=theory.disagreement(mixed) / now if now else 1.0,
                     expected_move=theory.spread(mixed - self._beliefs),
-                    forecast=self._summary(path),
+                    # A forecast takes every agent to move, which fixed ones do not.
+                    forecast=None if has_fixed else self._summary(path),
                 )
         least = min(needs, key=self._measure)
         raise OutOfBudget(self._team.runtime.account.ledger.shortfall(least, "another round"))

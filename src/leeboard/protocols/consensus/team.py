@@ -105,6 +105,10 @@ class Team:
         beliefs = [views[name].belief for name in voters]
         earlier = [view.belief for each in history[:SCALE_ROUNDS] for view in each.views.values()]
         state = self.answers.assess(beliefs, earlier)
+        agreed = state.agreed
+        if not history and len({self.speakers[name].seat.notes for name in voters}) > 1:
+            # Agents may favour one option only because none has heard the others' evidence.
+            agreed = agreed and state.disagreement <= state.tolerance
         moved = 0.0
         if history:
             both = self.answers.vectors(beliefs + [history[-1].views[n].belief for n in voters])
@@ -123,7 +127,7 @@ class Team:
             failed=failed,
             answer=state.answer,
             dissent=tuple(name for name in views if name in dissenters),
-            agreed=state.agreed,
+            agreed=agreed,
             disagreement=state.disagreement,
             tolerance=state.tolerance,
             moved=moved,
