@@ -35,6 +35,7 @@ def model_folder(
 
 
 def _download(repo: str, patterns: list[str]) -> Path:
+    import httpx2
     from huggingface_hub import errors, snapshot_download
 
     if any(name.endswith((".safetensors", ".onnx")) for name in patterns):
@@ -50,7 +51,7 @@ def _download(repo: str, patterns: list[str]) -> Path:
             f"There is no model named {repo!r} on the Hugging Face Hub, and no such folder. "
             "Check the name, or set HF_TOKEN if the model is private."
         ) from error
-    except (OSError, errors.HTTPError) as error:
+    except (OSError, httpx2.HTTPError) as error:
         raise LeeboardError(
             f"Could not download {repo} ({_cause(error)}). It is needed once: check "
             "the name, the network, HF_HUB_OFFLINE and the free space under HF_HOME."
