@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from leeboard.monitor.detectors import (
+    babbling,
     backtracking,
     copying,
     counting,
@@ -24,6 +25,7 @@ DETECTORS: tuple[Callable[[History], Signal | None], ...] = (
     stutter.detect,
     numbers.detect,
     repeats.detect,
+    babbling.detect,
     fading.detect,
     counting.detect,
     copying.detect,
