@@ -59,8 +59,8 @@ def _check_size(characters: int, path: PathLike) -> None:
 
 
 def _read_pdf(path: PathLike) -> tuple[str, list[str]]:
-    with needs_extra("documents", "Reading PDF files"):
-        import pypdf
+    import pypdf
+
     pages, size = [], 0
     try:
         for page in pypdf.PdfReader(Path(path)).pages:
