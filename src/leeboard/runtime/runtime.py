@@ -6,6 +6,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -258,17 +259,14 @@ def _prefix(model: Model, request: Request) -> tuple[Model, int]:
 async def together(calls: Iterable[Awaitable[T]]) -> list[T | Halt]:
     """Run at once. A `Halt` is returned in its place, so replies already paid for still land."""
 
-    async def settled(call: Awaitable[T]) -> T | Halt:
-        try:
-            return await call
-        except Halt as halt:
-            return halt
-
-    tasks = [asyncio.ensure_future(settled(call)) for call in calls]
+    tasks = [asyncio.ensure_future(call) for call in calls]
     try:
-        return await asyncio.gather(*tasks)
+        for next_done in asyncio.as_completed(tasks):
+            with suppress(Halt):
+                await next_done
     except BaseException:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         raise
+    return [halt if isinstance(halt := task.exception(), Halt) else task.result() for task in tasks]

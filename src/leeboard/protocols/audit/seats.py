@@ -1,6 +1,5 @@
 """One role's conversation, which no other role sees."""
 
-import asyncio
 import hashlib
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -143,13 +142,7 @@ def chat(system: str, question: str, examples: Sequence[Sequence[str]] = ()) -> 
 
 async def gather(calls: Iterable[Awaitable[T]]) -> list[T]:
     """Run at once, and halt only when every reply that was paid for has landed."""
-    calls = list(calls)
-    try:
-        results = await together(calls)
-    except asyncio.CancelledError:
-        for call in filter(asyncio.iscoroutine, calls):
-            call.close()  # The time limit can strike before a call has begun.
-        raise
+    results = await together(calls)
     for result in results:
         if isinstance(result, Halt):
             raise result
