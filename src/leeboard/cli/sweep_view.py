@@ -12,6 +12,7 @@ from rich.console import Console
 from leeboard.cli.output import one_line, remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.sweep_result import SweepResult
+from leeboard.reports.wording import count
 
 SHOWN_PAIRS = 15
 LOG_EVERY = 10.0
@@ -20,7 +21,7 @@ LOG_EVERY = 10.0
 
 def describe(result: SweepResult) -> Iterator[str]:
     if result.scores:
-        yield f"On {result.questions:,} questions, with 95% intervals:"
+        yield f"On {count(result.questions, 'question')}, with 95% intervals over questions:"
         yield from _aligned(
             ("policy", "accuracy, %", "tokens a question", "rounds"),
             [
@@ -49,7 +50,7 @@ def describe(result: SweepResult) -> Iterator[str]:
     if result.table:
         yield f"Table:  {result.table}"
         more = len(result.comparisons) - len(pairs)
-        yield f"Report: {result.report}" + (f" (with {more} more pairs)" if more else "")
+        yield f"Report: {result.report}" + (f" (with {count(more, 'more pair')})" if more else "")
 
 
 def _aligned(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
