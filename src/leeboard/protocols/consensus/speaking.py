@@ -82,7 +82,6 @@ class Speaker:
             heard=[(peer, self._line(views[peer], reasons)) for peer in hears],
             advice=advice and advice.text,
             kind=self._spec.answer,
-            quotable=0 < len(self.seat.notes) <= LONGEST_REASON and len(self._spec.seats) > 1,
             fault=fault,
         )
         scene = None
