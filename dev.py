@@ -23,7 +23,9 @@ PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 def run(program, *arguments, home=MAIN):
     path = f"{home / PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"
     command = [str(home / PROGRAMS / program), *arguments]
-    with subprocess.Popen(command, cwd=ROOT, env={**os.environ, "PATH": path}) as process:
+    # The install compiles nothing, so each module's bytecode has to be kept at its first use.
+    variables = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    with subprocess.Popen(command, cwd=ROOT, env=variables) as process:
         while process.returncode is None:
             try:
                 process.wait()
