@@ -2,8 +2,8 @@
 
     python -m benchmarks.duet [--tuning] [--turns N] [--folder FOLDER] [ARM ...]
 
-An arm is an intervention's name, with + for --early and :STEP for --strength. Replies and scores
-are kept in the folder, so a stopped study goes on and judging again costs little.
+An arm is an intervention's name, with + for the early trigger (else --no-early) and :STEP for
+--strength. Replies and scores are kept in the folder, so a stopped study goes on.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from leeboard.protocols.duet.interventions import INTERVENTIONS
 
 REPORTED_SEEDS = 30
 """The rest of the file is for choosing parameters."""
+EARLY_ARMS = ("topic+", "penalty+", "seed+", "temperature+")
 
 
 async def play(arm: str, tuning: bool, turns: int, folder: Path) -> DuetResult:
@@ -152,7 +153,7 @@ async def study(arms: list[str], tuning: bool, turns: int, folder: Path) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("arms", nargs="*", default=list(INTERVENTIONS))
+    parser.add_argument("arms", nargs="*", default=[*INTERVENTIONS, *EARLY_ARMS])
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--turns", type=int, default=25)
     parser.add_argument("--folder", type=Path, default=Path("build/duet"))

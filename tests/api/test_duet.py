@@ -37,7 +37,6 @@ def test_a_string_is_one_seed_whatever_it_holds():
         ({"intervene": "rewind", "strength": 1}, "needs --intervene temperature or penalty"),
         ({"intervene": "seed", "spare": "sim:slow"}, "needs --intervene swap"),
         ({"intervene": "topic", "topics": []}, "There is no topic."),
-        ({"intervene": "none", "early": True}, "--early needs"),
         ({"mode": "base"}, "Choose from auto, raw, chat"),
         ({"mode": ["raw"] * 3}, "once for each of the 2"),
     ],

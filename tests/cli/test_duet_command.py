@@ -16,7 +16,7 @@ def test_a_collapse_exits_1_with_the_contracts_object(cli):
     assert (result["tokens"], result["budget"]) == (server.billed, 9000)
     assert {"kind", "onset", "detected", "wasted_tokens", "evidence"} <= set(result["findings"][0])
     shown = cli("show", result["run"]).stdout
-    assert shown.index("  1 A    The same") < shown.index("! Collapse") < shown.index("> ")
+    assert shown.index("  1 A    The same") < shown.index("> ") < shown.index("! Collapse")
 
 
 def test_a_models_text_cannot_drive_the_terminal(cli):

@@ -33,7 +33,7 @@ async def duet_async(
     mode: str | Sequence[str] = "auto",
     turns: int = 25,
     intervene: str = DEFAULT,
-    early: bool = False,
+    early: bool = True,
     strength: float | None = None,
     topics: Sentences | None = None,
     spare: ModelLike | None = None,
@@ -59,8 +59,8 @@ async def duet_async(
 
     While the monitor says that a conversation is stuck, `intervene` is tried: "temperature" or
     "penalty" (raised by `strength` each time), "seed", "topic" (from `topics`), "swap" (for the
-    `spare` model, if there is one) or "rewind". "none" only watches. `early` also acts on one
-    repetitive turn, before there is a finding. `seed` seeds the sampling. `progress` is called
+    `spare` model, if there is one) or "rewind". "none" only watches. With `early` it also acts on
+    one repetitive turn, before there is a finding. `seed` seeds the sampling. `progress` is called
     after every turn, which is its argument's `latest`.
 
     Bad input, a wrong key or a wrong model name raises `LeeboardError`. Every other ending is
@@ -75,8 +75,6 @@ async def duet_async(
     ):
         if value is not None and intervene not in users:
             raise LeeboardError(f"{option} needs --intervene {' or '.join(users)}.")
-    if early and intervene == "none":
-        raise LeeboardError("--early needs an intervention, and --intervene is none.")
     functions = Functions()
     models = tuple(map(functions.name, [*_pair(model), *([] if spare is None else [spare])]))
     spec = DuetSpec(

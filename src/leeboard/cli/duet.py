@@ -31,12 +31,12 @@ def command(
         str | None,
         Option(
             metavar="NAME",
-            help="On collapse: penalty (default), temperature, seed, topic, swap, rewind or none.",
+            help="On collapse: topic (default), penalty, temperature, seed, swap, rewind or none.",
         ),
     ] = None,
     early: Annotated[
-        bool, Option("--early", help="Intervene at one repetitive turn, before any finding.")
-    ] = False,
+        bool, Option(help="Intervene at one repetitive turn, before any finding.")
+    ] = True,
     strength: Annotated[
         float | None, Option(help="How far each firing raises the temperature or the penalty.")
     ] = None,

@@ -28,7 +28,8 @@ def into_a_rut(messages):
 
 
 def play(server, seeds=SEED, **options):
-    return duet(seeds, **{"model": PAIR, "base_url": server.url, "embeddings": False} | options)
+    usual = {"model": PAIR, "base_url": server.url, "embeddings": False, "early": False}
+    return duet(seeds, **usual | options)
 
 
 def heard(server):
@@ -152,8 +153,8 @@ def test_rewinding_stops_at_the_seed():
     assert not result.duets[0].transcript[0].rewound
 
 
-def test_an_early_intervention_follows_the_first_repeat(rut):
-    result = play(rut, intervene="topic", topics=[FRESH[4]], early=True, turns=12)
+def test_by_default_a_fresh_topic_follows_the_first_repeat(rut):
+    result = duet(SEED, model=PAIR, base_url=rut.url, topics=[FRESH[4]], turns=12, embeddings=False)
     assert [change.turn for change in result.interventions] == [6]
     assert result.ok
 
@@ -203,7 +204,8 @@ def test_a_cap_that_can_never_fit_fails_with_the_cause():
 
 def test_seeds_play_at_once_under_one_budget():
     with BillingServer(into_a_rut, latency=0.02) as server:
-        result = play(server, ["One.", "Two.", "Three."], budget=1500, max_tokens=40)
+        seeds = ["One.", "Two.", "Three."]
+        result = play(server, seeds, intervene="none", budget=1500, max_tokens=40)
         assert result.outcome == "out_of_budget"
         assert server.billed == result.tokens <= 1500
         result = resume(result.run, budget=100_000)

@@ -9,7 +9,7 @@ from leeboard.protocols.duet.result import Intervention
 from leeboard.protocols.duet.spec import DuetSpec
 from leeboard.protocols.duet.trigger import is_due
 
-DEFAULT = "penalty"
+DEFAULT = "topic"
 STEPS = {"temperature": 0.3, "penalty": 0.1}
 """How far each firing raises its setting."""
 USUAL_TEMPERATURE = {"local": 0.7, "ollama": 0.8}
