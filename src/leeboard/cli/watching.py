@@ -68,7 +68,7 @@ def present(result: "Result", json: bool, store: Path | None) -> None:
     for line in view.describe(result) if view else ():
         say(line)
     say(f"{result.outcome.replace('_', ' ').capitalize()}. {result.reason}")
-    say(f"Spent {spend(result)} in {result.calls:,} calls.")
+    say(f"Spent {spend(result)} in {result.calls:,} call{'' if result.calls == 1 else 's'}.")
     if result.unconfirmed_tokens:
         say(f"Of those, {result.unconfirmed_tokens:,} are the worst case of calls with no bill.")
     for note in result.notes:
