@@ -64,7 +64,7 @@ def test_the_cap_holds_on_a_server_that_ignores_either_name(name):
 
 
 def test_openai_itself_gets_only_the_parameters_that_it_knows(monkeypatch):
-    monkeypatch.setattr(openai, "_OPENAI_HOSTS", ("127.0.0.1",))
+    monkeypatch.setattr(openai, "OPENAI_HOSTS", ("127.0.0.1",))
     with OPENAI.serve() as server:
         model = OPENAI.model(server.origin)
         outcomes(model, replace(REQUEST, repetition_penalty=1.1))
