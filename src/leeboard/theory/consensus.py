@@ -40,8 +40,9 @@ def ring(agents: int, order: Indices | None = None) -> Floats:
     """`order` lists the agents as they sit."""
     seats = np.arange(agents) if order is None else order
     mixing = (1 - 2 * RING_WEIGHT) * np.eye(agents)
-    for side in (1, -1):
-        mixing[seats, np.roll(seats, side)] += RING_WEIGHT
+    neighbours = seats[np.arange(agents) - 1]
+    mixing[seats, neighbours] += RING_WEIGHT
+    mixing[neighbours, seats] += RING_WEIGHT
     return mixing
 
 
@@ -60,7 +61,7 @@ def mixing_on(weights: Floats) -> Floats:
 
 
 def peer_counts(mixing: Floats) -> Indices:
-    return np.asarray(np.count_nonzero(mixing - np.diag(mixing.diagonal()), axis=1))
+    return np.asarray((mixing != 0).sum(axis=1) - (mixing.diagonal() != 0))
 
 
 @dataclass(frozen=True, slots=True)

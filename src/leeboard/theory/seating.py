@@ -27,16 +27,19 @@ def best_seating(beliefs: Floats) -> Indices:
     gram = centred @ centred.T
     if agents > MOST_ENUMERATED:
         return _improve(gram, _opposites_in_turn(gram))
-    orders = _all_rings(agents)
-    left = _BESIDE * gram[orders, np.roll(orders, 1, axis=1)].sum(axis=1)
-    left += _NEXT_BUT_ONE * gram[orders, np.roll(orders, 2, axis=1)].sum(axis=1)
-    return np.array(orders[left.argmin()])
+    orders, weights = _all_rings(agents)
+    return np.array(orders[(weights @ gram.ravel()).argmin()])
 
 
 @cache
-def _all_rings(agents: int) -> Indices:
-    """One order for each ring, up to turning and mirroring."""
-    return np.array([(0, *rest) for rest in permutations(range(1, agents)) if rest[0] < rest[-1]])
+def _all_rings(agents: int) -> tuple[Indices, Floats]:
+    """One order for each ring, up to turning and mirroring, and its weight on each entry of G."""
+    orders = np.array([(0, *rest) for rest in permutations(range(1, agents)) if rest[0] < rest[-1]])
+    weights = np.zeros((len(orders), agents, agents))
+    rings = np.arange(len(orders))[:, None]
+    for gap, weight in ((1, _BESIDE), (2, _NEXT_BUT_ONE)):
+        weights[rings, orders, np.roll(orders, gap, axis=1)] += weight
+    return orders, weights.reshape(len(orders), -1)
 
 
 def _opposites_in_turn(gram: Floats) -> Indices:

@@ -120,6 +120,15 @@ def test_a_team_that_swaps_sides_for_ever_is_stalled():
     assert result.rounds <= 5
 
 
+def test_the_monitor_ends_a_team_that_repeats_itself_sooner_than_patience_would():
+    def model(messages):
+        return reply(beliefs_in(messages)[1], "We must consider the costs very carefully. " * 8)
+
+    result = simulate(starting(0, 100), model)
+    assert (result.outcome, result.rounds) == ("stalled", 3)
+    assert "repeating itself" in result.reason
+
+
 def test_a_slow_ring_is_not_mistaken_for_a_stall():
     result = simulate(starting(*range(20)), topology="ring", max_rounds=12, budget=10**6)
     assert (result.outcome, result.rounds) == ("max_rounds", 12)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from leeboard.monitor.monitor import Monitor
 from leeboard.protocols.consensus.advising import advise
 from leeboard.protocols.consensus.planning import Planner, first_plan
 from leeboard.protocols.consensus.records import Plan, Round, Verdict
@@ -30,14 +29,13 @@ class Finished(Halt):
 async def settle(runtime: Runtime, spec: RunSpec) -> RunResult:
     team = await Team.seat(runtime, spec)
     history: list[Round] = []
-    monitor = Monitor()
     unfinished: Round | None = None
     async with Verification(team, history) as verification:
         try:
             while True:
                 key = str(len(history) + 1)
                 if runtime.recall("plan", key) is None:
-                    plan = await _plan(team, history, monitor, verification)
+                    plan = await _plan(team, history, verification)
                     runtime.record("plan", key, plan.model_dump(mode="json"))
                 plan = Plan.model_validate(runtime.recall("plan", key))
                 verification.heard(plan.verdicts)
@@ -53,16 +51,13 @@ async def settle(runtime: Runtime, spec: RunSpec) -> RunResult:
 
                 for turn_key, turn in team.turns(history[-1]).items():
                     runtime.record_turn(turn_key, turn)
-                    monitor.feed(turn)
         except Halt as halt:
             ending = {"outcome": halt.outcome, "reason": halt.sentence}
             result = summarise(history, unfinished).model_copy(update=ending)
         return await verification.conclude(result)
 
 
-async def _plan(
-    team: Team, history: Sequence[Round], monitor: Monitor, verification: Verification
-) -> Plan:
+async def _plan(team: Team, history: Sequence[Round], verification: Verification) -> Plan:
     """The next round, or a `Halt` that says why there is none."""
     if not history:
         return first_plan(team)
@@ -72,7 +67,7 @@ async def _plan(
         ending = ("agreed", _agreement(last)) if last.agreed else None
         # Advice pulls a team apart on purpose, so under it only circling counts as stuck.
         if spec.early_stop and not any(each.plan.advice for each in history):
-            ending = ending or stuck(history, monitor)
+            ending = ending or stuck(team, history)
         # A team with nothing more to say may as well wait for the verdict on its answer.
         verdict = await verification.await_verdict() if ending else None
         if ending and not (verdict and verdict.ok is False):

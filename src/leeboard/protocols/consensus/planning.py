@@ -56,6 +56,7 @@ class Planner:
         self._names = list(self._last.views)
         self._beliefs = team.answers.vectors([view.belief for view in self._last.views.values()])
         self._tariff = Tariff(team, history)
+        self._amounts: dict[tuple[int, ...], Amount] = {}
         self._in_money = team.runtime.account.ledger.limits.cost is not None
         rates = (
             (now.plan.graph, now.plan.expected_share, now.disagreement / then.disagreement)
@@ -126,8 +127,10 @@ class Planner:
         return hears
 
     def _amount(self, mixing: Floats) -> Amount:
-        counts = theory.peer_counts(mixing).tolist()
-        return sum(map(self._tariff.call, self._names, counts), NOTHING)
+        counts = tuple(theory.peer_counts(mixing).tolist())
+        if counts not in self._amounts:
+            self._amounts[counts] = sum(map(self._tariff.call, self._names, counts), NOTHING)
+        return self._amounts[counts]
 
     def _price(self, mixing: Floats) -> float:
         return self._measure(self._amount(mixing))

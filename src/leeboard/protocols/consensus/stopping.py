@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 from leeboard.monitor.monitor import Monitor
 from leeboard.protocols.consensus.records import Round
+from leeboard.protocols.consensus.team import Team
 
 STILL_ROUNDS = 2
 FRUITLESS_ROUNDS = 4
+WATCHED_ROUNDS = 8
 SLIGHT = 0.1
 """Less than this share of what averagers would have done counts as nothing."""
 
 
-def stuck(history: Sequence[Round], monitor: Monitor) -> tuple[str, str] | None:
+def stuck(team: Team, history: Sequence[Round]) -> tuple[str, str] | None:
     """The outcome and its reason, where more rounds among these agents would not help."""
     last = history[-1]
     recent = history[1:][-STILL_ROUNDS:]
@@ -21,8 +23,7 @@ def stuck(history: Sequence[Round], monitor: Monitor) -> tuple[str, str] | None:
             f"Nobody has moved for {STILL_ROUNDS} rounds and {len(last.dissent)} of "
             f"{len(last.views)} agents still dissent, so the rest of the budget is kept."
         )
-    if monitor.stuck and _is_fruitless(history, STILL_ROUNDS):
-        evidence = monitor.findings[-1].evidence.rstrip(".")
+    if _is_fruitless(history, STILL_ROUNDS) and (evidence := _repetition(team, history)):
         return "stalled", f"The team is repeating itself without coming closer ({evidence})."
     if _is_fruitless(history, FRUITLESS_ROUNDS):
         return "stalled", (
@@ -45,6 +46,15 @@ def circling(history: Sequence[Round], exact: bool) -> bool:
 
     recent = range(len(history))[-FRUITLESS_ROUNDS + 1 :]
     return all(history[at].plan.advice and is_old(at) for at in recent)
+
+
+def _repetition(team: Team, history: Sequence[Round]) -> str | None:
+    """What the monitor sees repeating in the latest rounds, if it still is."""
+    monitor = Monitor()
+    for played in history[-WATCHED_ROUNDS:]:
+        for turn in team.turns(played).values():
+            monitor.feed(turn)
+    return monitor.findings[-1].evidence.rstrip(".") if monitor.stuck else None
 
 
 def _is_still(played: Round) -> bool:
