@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from leeboard.cli.options import Json, Store
+from leeboard.cli.options import Json, Store, Truth, WordsOnly
 from leeboard.cli.output import one_line, remark, say, say_json
 from leeboard.errors import LeeboardError
 
@@ -17,13 +17,8 @@ def command(
         list[str],
         Argument(metavar="PATH...", help="Logs, folders, a store or a run's id; - for stdin."),
     ],
-    truth: Annotated[
-        float | None,
-        Option(metavar="X", help="For a belief series: the right answer, to fit delay and dose."),
-    ] = None,
-    words_only: Annotated[
-        bool, Option("--words-only", help="Do without the embedding model, a 23 MB download.")
-    ] = False,
+    truth: Truth = None,
+    words_only: WordsOnly = False,
     jobs: Annotated[
         int | None, Option(metavar="N", help="The most processes to use. Default: one a core.")
     ] = None,

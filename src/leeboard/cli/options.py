@@ -41,3 +41,10 @@ Tolerance = Annotated[float | None, Option(help="The disagreement that counts as
 Threshold = Annotated[
     float | None, Option(help="Where switching turns to the ring. Default: 4 tolerances.")
 ]
+Truth = Annotated[
+    float | None,
+    Option(metavar="X", help="For a belief series: the right answer, to fit delay and dose."),
+]
+WordsOnly = Annotated[
+    bool, Option("--words-only", help="Do without the embedding model, a 23 MB download.")
+]

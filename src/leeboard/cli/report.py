@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from leeboard.cli.options import Json, Store
+from leeboard.cli.options import Json, Store, Truth, WordsOnly
 from leeboard.cli.output import remark, say, say_json
 
 
@@ -22,13 +22,8 @@ def command(
     only: Annotated[
         str | None, Option(metavar="NAME", help="Keep the conversations with this in their name.")
     ] = None,
-    truth: Annotated[
-        float | None,
-        Option(metavar="X", help="For a belief series: the right answer, to fit delay and dose."),
-    ] = None,
-    words_only: Annotated[
-        bool, Option("--words-only", help="Do without the embedding model, a 23 MB download.")
-    ] = False,
+    truth: Truth = None,
+    words_only: WordsOnly = False,
     store: Store = None,
     as_json: Json = False,
 ) -> None:

@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from typer import Option
 
-from leeboard.cli.options import Json, Store
+from leeboard.cli.options import Json, Store, WordsOnly
 from leeboard.cli.output import remark, say, say_json
 
 
@@ -12,9 +12,7 @@ def command(
         int | None,
         Option(metavar="N", help="0 takes any free port. Default: 8765, where that is free."),
     ] = None,
-    words_only: Annotated[
-        bool, Option("--words-only", help="Do without the embedding model, a 23 MB download.")
-    ] = False,
+    words_only: WordsOnly = False,
     store: Store = None,
     as_json: Json = False,
 ) -> None:
