@@ -10,7 +10,7 @@ from leeboard.api.audit_team import AuditOptions, cast_roles
 from leeboard.api.driving import limits_or_default, start
 from leeboard.errors import LeeboardError
 from leeboard.files.documents import read_document
-from leeboard.files.text import PathLike
+from leeboard.files.text import PathLike, well_formed
 from leeboard.files.toml import read_toml, validated
 from leeboard.models.registry import Functions, ModelLike
 from leeboard.protocols.audit.delivery import plan_delivery
@@ -136,4 +136,4 @@ def _listed(value: Any) -> list[Any]:
 
 def _clean(text: str) -> str:
     """A command line can hold bytes that are not text."""
-    return text.encode(errors="replace").decode()
+    return well_formed(text)

@@ -6,6 +6,7 @@ from typing import Any
 
 from leeboard.api.runs import read_result, resume_async
 from leeboard.errors import LeeboardError
+from leeboard.files.text import well_formed
 from leeboard.runtime.blocking import blocking
 from leeboard.runtime.people import Ask, answer, open_asks
 from leeboard.runtime.results import Result
@@ -110,7 +111,7 @@ def _checked(ask: Ask, text: str | None, approve: bool) -> str:
         raise LeeboardError(f"The reply is over the limit of {LONGEST_REPLY:,} characters.")
     if ask.kind == "reply" and text.split() == ask.text.split():
         raise LeeboardError("That is the prompt itself. Paste the answer to it.")
-    return text.encode(errors="replace").decode()
+    return well_formed(text)
 
 
 def _user() -> str:

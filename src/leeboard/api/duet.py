@@ -9,7 +9,7 @@ from typing import TypeAlias, cast
 
 from leeboard.api.driving import limits_or_default, start
 from leeboard.errors import LeeboardError
-from leeboard.files.text import MIB, read_text
+from leeboard.files.text import MIB, read_text, well_formed
 from leeboard.models.registry import Functions, ModelLike
 from leeboard.protocols.duet.interventions import DEFAULT, INTERVENTIONS, STEPS
 from leeboard.protocols.duet.result import DuetResult
@@ -167,7 +167,7 @@ def _sentences(given: Sentences, what: str) -> tuple[str, ...]:
     if not all(isinstance(line, str) for line in lines):
         raise LeeboardError(f"Each {what} must be a string.")
     # An argument that was not valid UTF-8 arrives with lone surrogates, which no journal holds.
-    sentences = tuple(text.encode(errors="replace").decode() for text in map(str.strip, lines))
+    sentences = tuple(well_formed(text) for text in map(str.strip, lines))
     sentences = tuple(filter(None, sentences))
     if not sentences:
         raise LeeboardError(f"There is no {what}{where}. Give a sentence, or a file of one a line.")

@@ -13,7 +13,7 @@ import numpy as np
 from leeboard.api.teams import MAX_AGENTS, Agent, RunOptions, Verifier
 from leeboard.errors import LeeboardError
 from leeboard.files.graphs import load_graph
-from leeboard.files.text import MIB, read_text
+from leeboard.files.text import MIB, read_text, well_formed
 from leeboard.files.toml import read_toml, validated
 from leeboard.models.registry import DEFAULT_MODEL, SERVED, Functions
 from leeboard.protocols.consensus.answers import Answers, answers_for
@@ -63,7 +63,7 @@ def seat_team(team: TeamSource, agents: int | None, given: Mapping[str, Any]) ->
         "seed",
     }
     spec = RunSpec(
-        question=(options.question or "").strip().encode(errors="replace").decode(),
+        question=well_formed((options.question or "").strip()),
         answer=kind,
         options=names,
         seats=tuple(seats),

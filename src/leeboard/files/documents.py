@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from leeboard.errors import LeeboardError, needs_extra
-from leeboard.files.text import MIB, PathLike, open_bytes, read_text, show_size
+from leeboard.files.text import MIB, PathLike, open_bytes, read_text, show_size, well_formed
 
 DOCUMENT_LIMIT = 4 * MIB
 """Characters of text in one draft or source."""
@@ -34,7 +34,7 @@ def read_document(path: PathLike) -> tuple[str, list[str]]:
     if not any(map(str.isalnum, text)):
         scanned = " If it is a scan, run OCR on it first." if kind == "pdf" else ""
         raise LeeboardError(f"{path} holds no text.{scanned}")
-    return text.encode(errors="replace").decode(), remarks
+    return well_formed(text), remarks
 
 
 def document_kind(path: PathLike) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from leeboard.errors import LeeboardError
 from leeboard.files.numbers import DecimalMark, decimal_mark
 from leeboard.files.tables import name_key, parse_table
-from leeboard.files.text import PathLike, read_text, split_lines
+from leeboard.files.text import PathLike, read_text, split_lines, well_formed
 
 QUESTION = ("question", "questions", "problem", "prompt", "input", "query", "q")
 GOLD = (
@@ -166,4 +166,4 @@ def _first(record: Mapping[str, Any], names: tuple[str, ...]) -> Any:
 def _text(value: Any) -> str:
     if not isinstance(value, str):
         value = "" if value is None else json.dumps(value, ensure_ascii=False)
-    return str(value.strip().encode(errors="replace").decode())
+    return well_formed(value.strip())

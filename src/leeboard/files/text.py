@@ -108,6 +108,11 @@ def split_lines(chunks: Iterable[str], source: str, *, limit: int = TEXT_LIMIT) 
         yield "".join(pending)
 
 
+def well_formed(text: str) -> str:
+    """With `?` for each lone surrogate, which JSON and argv allow but UTF-8 cannot store."""
+    return text.encode(errors="replace").decode()
+
+
 def show_size(characters: int) -> str:
     return f"{characters // MIB} MiB" if characters >= MIB else f"{characters:,} characters"
 

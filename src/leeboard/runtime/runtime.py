@@ -12,6 +12,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any, TypeVar
 
+from leeboard.files.text import well_formed
 from leeboard.models.base import Model, ModelError, Reply, Request, Usage
 from leeboard.models.bounds import TOKENS_PER_MESSAGE, text_bound
 from leeboard.models.callables import CallableModel
@@ -203,7 +204,7 @@ class Runtime:
         except BaseException:
             self.account.settle(attempt, hold, None, fault="interrupted")
             raise
-        text = reply.text.encode(errors="replace").decode()
+        text = well_formed(reply.text)
         charged = reply.usage or hold.worst
         kept = {"text": text, "cut_off": reply.cut_off, "charged": [charged.input, charged.output]}
         self.account.settle(attempt, hold, reply.usage, reply=kept)

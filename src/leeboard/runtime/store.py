@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_data_path
 
 from leeboard.errors import LeeboardError
+from leeboard.files.text import well_formed
 
 StorePath: TypeAlias = str | os.PathLike[str] | None
 
@@ -86,7 +87,7 @@ class Store:
 
     def add_run(self, run: str, kind: str, title: str, spec: object, start: object) -> None:
         """Add a run together with its first event, so that no crash leaves one without limits."""
-        title = " ".join(title.encode(errors="replace").decode().split())[:200]
+        title = " ".join(well_formed(title).split())[:200]
         with self._database() as database, database:
             database.execute("BEGIN IMMEDIATE")
             row = (run, kind, time.time(), title, json.dumps(spec))
@@ -107,7 +108,7 @@ class Store:
 
     def find(self, run: str) -> StoredRun:
         """The run with this id, or with an id that starts so."""
-        start = run.strip().lower().encode(errors="replace").decode()
+        start = well_formed(run.strip().lower())
         rows = self._read(
             "SELECT id, kind, created, title FROM runs WHERE id >= ? AND id < ? LIMIT 2",
             (start, start + "~"),

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leeboard.files.text import well_formed
+
 LARGEST = 1e150
 LONGEST_TEXT = 8_000
 _NUMBER = re.compile(
@@ -59,7 +61,7 @@ def read_text(value: Any) -> str:
     text = str(value).strip() if _is_scalar(value) else ""
     if not text:
         raise ValueError("the belief must be a text")
-    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+    return well_formed(text[:LONGEST_TEXT])
 
 
 def match_option(name: Any, options: Sequence[str]) -> str | None:

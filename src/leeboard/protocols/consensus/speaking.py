@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from leeboard.files.text import well_formed
 from leeboard.models.base import Field, Message, Model, Request, Scene, Usage
 from leeboard.protocols.consensus.answers import Answers, Texts
 from leeboard.protocols.consensus.records import Plan, View
@@ -110,11 +111,7 @@ def read_view(text: str, answers: Answers, accept_prose: bool = False) -> View:
     found = find_json(text, ("belief", "answer"))
     if found is not None:
         reason = found.get("reason") or found.get("reasoning") or ""
-        reason = (
-            reason[:LONGEST_REASON].encode(errors="replace").decode()
-            if isinstance(reason, str)
-            else ""
-        )
+        reason = well_formed(reason[:LONGEST_REASON]) if isinstance(reason, str) else ""
         return View(belief=answers.read(found.get("belief", found.get("answer"))), reason=reason)
     bare = without_thinking(text)
     if not bare:

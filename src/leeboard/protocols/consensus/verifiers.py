@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from leeboard.errors import LeeboardError
+from leeboard.files.text import well_formed
 from leeboard.models.base import Field, Message, Request
 from leeboard.models.callables import call_function
 from leeboard.protocols.consensus.beliefs import read_number
@@ -120,5 +121,5 @@ def _read(team: Team, said: Any, answer: Any) -> dict[str, Any]:
         ok = target is not None and team.answers.matches(answer, target)
     elif (ok := _TRUTHS.get(str(ok).lower())) is None:
         raise ValueError('its "ok" was neither true nor false')
-    reason = str(said.get("reason") or "")[:LONGEST_REASON].encode(errors="replace").decode()
+    reason = well_formed(str(said.get("reason") or "")[:LONGEST_REASON])
     return {"ok": ok, "target": target, "direction": direction, "reason": reason}
