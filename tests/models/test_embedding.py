@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from leeboard.models.embedding import load_embedder
+from leeboard.models.embedding import LazyEmbedder, load_embedder
 
 pytestmark = pytest.mark.real_model
 
@@ -40,17 +40,16 @@ def test_the_end_of_a_long_text_counts(embed, repeats):
     assert mixed @ bank > plain @ bank + 0.2
 
 
-def test_the_model_loads_once_and_then_needs_no_download(embed):
-    assert load_embedder(download=False) is embed
+def test_the_lazy_embedder_gives_the_models_vectors(embed):
+    assert np.array_equal(LazyEmbedder()([CATS, RATES]), embed([CATS, RATES]))
 
 
-@pytest.mark.parametrize(
-    ("download", "message"), [(False, "is not downloaded"), (True, "HF_HUB_OFFLINE")]
-)
-def test_an_absent_model_is_a_clear_error_offline(tmp_path, download, message):
-    code = f"from leeboard.models.embedding import *; load_embedder(download={download})"
+def test_offline_no_text_is_like_another_and_the_reason_is_kept(tmp_path):
+    code = (
+        "from leeboard.models.embedding import LazyEmbedder\n"
+        "embedder = LazyEmbedder()\n"
+        "print(embedder(['a', 'a']).any(), embedder.failure)"
+    )
     offline = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     done = subprocess.run([sys.executable, "-c", code], env=offline, capture_output=True, text=True)
-    last_line = done.stderr.splitlines()[-1]
-    assert "LeeboardError" in last_line
-    assert message in last_line
+    assert done.stdout.startswith("False") and "HF_HUB_OFFLINE" in done.stdout

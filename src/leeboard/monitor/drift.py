@@ -1,7 +1,7 @@
 """Talk that has wandered from its task. That is a remark, and no reason to stop."""
 
 from leeboard.monitor.history import History
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 SPAN = 6
 MOST_COSINE = 0.15
@@ -20,4 +20,4 @@ def drift_note(history: History) -> str | None:
             return None
     elif task.stems & said:
         return None
-    return f"By turn {recent[0].turn} the talk has drifted from its task, {quote(task.text)}."
+    return f"By turn {recent[0].turn} the talk has drifted from its task, {quoted(task.text)}."

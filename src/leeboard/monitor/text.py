@@ -117,9 +117,3 @@ def numbers(text: str) -> list[float]:
         float(re.sub(r",(?=\d{3}(?!\d))", "", number).replace(",", "."))
         for number in _NUMBER.findall(text)
     ]
-
-
-def quote(text: str, longest: int = 60) -> str:
-    """A short, printable excerpt for a finding's evidence."""
-    line = "".join(filter(str.isprintable, " ".join(text[: 4 * longest].split())))
-    return f'"{line}"' if len(line) <= longest else f'"{line[: longest - 1]}…"'

@@ -27,7 +27,7 @@ from leeboard.reports.page import (
 )
 from leeboard.reports.spending import spend_charts
 from leeboard.reports.subject import Subject
-from leeboard.reports.wording import clip, count, listed, moment, number
+from leeboard.wording import clip, count, listed, moment, number
 
 _STATES = {
     "open": (Badge("open", "bad"), style.RED, ""),

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from leeboard.reports import style
 from leeboard.reports.page import Chart
-from leeboard.reports.wording import brief, columns, number
+from leeboard.wording import columns, number, one_line
 
 COLOURS = style.PALETTE[:6]
 """Yellow is left out: it is too faint on white."""
@@ -79,7 +79,7 @@ def name(text: str, width: int = 22) -> str:
     """A user's words as a legend's label. matplotlib would hide one that starts with "_"."""
     line = " ".join(text.split())
     if columns(line) > width:  # Long names often differ only at their ends.
-        line = brief(line, width - 6) + line[-4:]
+        line = one_line(line, width - 6) + line[-4:]
     return re.sub("^_", " _", style.label(line, width)) or "(unnamed)"
 
 

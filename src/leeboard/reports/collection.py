@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Generic, TypeVar
 
-from leeboard.monitor.turns import Embedder
 from leeboard.reports import style
 from leeboard.reports.charts import legend, new_chart
 from leeboard.reports.conversation import talk_badge, talk_page
 from leeboard.reports.dialogue import PAGE_BYTES
 from leeboard.reports.page import Badge, Block, Chart, Fact, Fold, Link, Page, Prose, Section, Table
 from leeboard.reports.talks import Talk
-from leeboard.reports.wording import clip, count
+from leeboard.wording import clip, count
 
 T = TypeVar("T")
 
@@ -61,7 +60,7 @@ class _Worst(Generic[T]):
 def talks_page(
     title: str,
     talks: Iterable[Talk],
-    embedder: Embedder | None,
+    embeddings: bool,
     anchor: str = "turn",
     room: int = PAGE_BYTES,
     address: str = "",
@@ -86,7 +85,7 @@ def talks_page(
         estimated |= bool(talk.wasted) and not talk.has_usage
     rows, in_full = listed.ranked(), detailed.ranked()
     if len(rows) <= 1:
-        return talk_page(in_full[0][1], embedder, anchor, room) if rows else None
+        return talk_page(in_full[0][1], embeddings, anchor, room) if rows else None
 
     total, flagged = verdicts.total(), verdicts.total() - verdicts["healthy"]
     names = _short_names(rows)
@@ -97,7 +96,7 @@ def talks_page(
         Fold(
             f"{anchor}{place}",
             names[place],
-            [talk_page(talk, embedder, f"{anchor}{place}", room // IN_FULL)],
+            [talk_page(talk, embeddings, f"{anchor}{place}", room // IN_FULL)],
             talk_badge(talk),
         )
         for place, talk in in_full

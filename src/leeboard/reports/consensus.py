@@ -11,7 +11,7 @@ from leeboard.reports.page import Badge, Block, Card, Fact, Fold, Page, Prose, S
 from leeboard.reports.spending import spend_charts
 from leeboard.reports.subject import Subject
 from leeboard.reports.team_charts import disagreement_chart, hearing_chart, verdicts_chart
-from leeboard.reports.wording import brief, clip, count, listed, number
+from leeboard.wording import clip, count, listed, number, one_line
 
 _MOST_DISSENT = 12
 _OPEN_ROWS = 12
@@ -93,7 +93,7 @@ def _verdict(spec: RunSpec, result: RunResult) -> str:
             "running": "The agents are working on their first answers.",
             "waiting": "The team is waiting for a person's first answer.",
         }.get(result.outcome, "The run stopped before any agent had answered.")
-    answer = brief(show(result.answer), 80)
+    answer = one_line(show(result.answer), 80)
     answer = f"“{answer.rstrip('.')}”" if isinstance(result.answer, str) else answer
     rounds = count(result.rounds, "round") if result.rounds else "part of a round"
     if result.outcome == "agreed":
@@ -109,7 +109,9 @@ def _verdict(spec: RunSpec, result: RunResult) -> str:
 
 def _in_full(text: str, room: int) -> list[Block]:
     """Where the heading had too little room for it."""
-    return [Prose(clip(text, 100_000), verbatim=True)] if brief(text, room) != text.strip() else []
+    return (
+        [Prose(clip(text, 100_000), verbatim=True)] if one_line(text, room) != text.strip() else []
+    )
 
 
 def _facts(result: RunResult) -> list[Fact]:
@@ -118,7 +120,7 @@ def _facts(result: RunResult) -> list[Fact]:
     checked = result.verification and f"{result.verification} by the verifier"
     checked = "unverified" if result.verification == "unverified" else checked
     unchecked = "agreed, which is not proof" if result.outcome == "agreed" else "not agreed"
-    facts = [Fact("Answer", brief(show(result.answer), 36), checked or unchecked)]
+    facts = [Fact("Answer", one_line(show(result.answer), 36), checked or unchecked)]
     forecast = result.forecast
     to_go = ""
     if forecast and forecast.agrees and forecast.rounds:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leeboard.monitor.turns import Embedder, Finding
+from leeboard.monitor.turns import Finding
 from leeboard.reports.belief_charts import agent_lines
 from leeboard.reports.charts import legend, new_chart
 from leeboard.reports.dialogue import PAGE_BYTES, dialogue
@@ -13,7 +13,7 @@ from leeboard.reports.page import Badge, Block, Card, Chart, Fact, Link, Page, P
 from leeboard.reports.style import BLUE
 from leeboard.reports.talk_charts import likeness_charts, shade, tokens_chart
 from leeboard.reports.talks import Talk
-from leeboard.reports.wording import clip, count, listed
+from leeboard.wording import clip, count, listed
 
 _MOST_FINDINGS = 10
 _LEAST_TURNS = 3
@@ -26,12 +26,10 @@ _HAPPENED = {
 }
 
 
-def talk_page(
-    talk: Talk, embedder: Embedder | None, anchor: str = "turn", room: int = PAGE_BYTES
-) -> Page:
+def talk_page(talk: Talk, embeddings: bool, anchor: str = "turn", room: int = PAGE_BYTES) -> Page:
     if talk.beliefs is None:
         speakers = list(dict.fromkeys(said.speaker for said in talk.turns))
-        origin, figures = f"speakers: {listed(speakers)}", _talk_figures(talk, embedder)
+        origin, figures = f"speakers: {listed(speakers)}", _talk_figures(talk, embeddings)
     else:
         origin, figures = count(len(talk.beliefs[0]), "agent"), _series_figures(talk)
     return Page(
@@ -92,10 +90,10 @@ def _facts(talk: Talk) -> list[Fact]:
     return facts
 
 
-def _talk_figures(talk: Talk, embedder: Embedder | None) -> list[Block]:
+def _talk_figures(talk: Talk, embeddings: bool) -> list[Block]:
     if talk.length < _LEAST_TURNS:
         return [Prose(f"Figures need at least {_LEAST_TURNS} turns.")]
-    likeness = compare(talk, embedder)
+    likeness = compare(talk, embeddings)
     blocks: list[Block] = [*likeness_charts(talk, likeness), tokens_chart(talk)]
     if len(likeness.turns) < talk.length:
         where = "around the costliest finding's start" if talk.main else "the last"

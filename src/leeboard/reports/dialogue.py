@@ -7,7 +7,7 @@ from markupsafe import escape
 
 from leeboard.reports.page import Badge, Block, Dialogue, Fold, Line, Prose
 from leeboard.reports.talks import Talk
-from leeboard.reports.wording import count, printable
+from leeboard.wording import count, printable
 
 PAGE_BYTES = 8_000_000
 """For all the turns of one page."""

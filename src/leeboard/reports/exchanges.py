@@ -12,8 +12,8 @@ from leeboard.reports.page import Page, Section
 from leeboard.reports.spending import spend_charts
 from leeboard.reports.subject import Subject
 from leeboard.reports.talks import Episode, Talk, read_talk
-from leeboard.reports.wording import clip
 from leeboard.runtime.transcript import turn_of
+from leeboard.wording import clip, one_line
 
 _NEAR = 0.25
 _ACTIONS = {
@@ -28,7 +28,7 @@ def view(subject: Subject) -> Page:
     page = talks_page(
         subject.title,
         _talks(subject),
-        subject.embedder,
+        subject.embeddings,
         subject.anchor,
         subject.room,
         subject.address,
@@ -65,9 +65,9 @@ def _talks(subject: Subject) -> Iterator[Talk]:
         spoken[event.data["conversation"]].append(turn)
     for place, (name, turns) in enumerate(spoken.items()):
         opening = next((turn.text for turn in turns if turn.role != "system"), "")
-        title = f"[{name or 1}] {clip(' '.join(opening[:400].split()), 100)}"
+        title = f"[{name or 1}] {one_line(opening)}"
         if subject.keep(place, title):
-            talk = read_talk(title, turns, subject.embedder)
+            talk = read_talk(title, turns, subject.embeddings)
             talk = _as_found_live(talk, events["finding", name], wasted[name])
             yield _with_interventions(talk, events["intervention", name])
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leeboard.errors import LeeboardError, needs_extra
+from leeboard.models.embedding import LazyEmbedder
 from leeboard.monitor import measures, text
 from leeboard.monitor.turns import Embedder
 from leeboard.reports.talks import Talk
@@ -32,7 +33,7 @@ class Likeness:
     """What could not be measured, and why."""
 
 
-def compare(talk: Talk, embedder: Embedder | None) -> Likeness:
+def compare(talk: Talk, embeddings: bool) -> Likeness:
     turns = _window(talk)
     seed = next((at for at, said in enumerate(talk.turns) if not said.is_system), 0)
     # The seed goes first, and then the turn before the window, for the window's first distance.
@@ -40,7 +41,7 @@ def compare(talk: Talk, embedder: Embedder | None) -> Likeness:
     texts = [text.clip(talk.turns[at].text) for at in order]
     ends = [text.clip(each, _EMBEDDED) for each in texts]
     missing: list[str] = []
-    embedder = _usable(embedder, ends, missing)
+    embedder = _embedder(embeddings, ends, missing)
     found = {"jaccard": measures.jaccard(texts)}
     try:
         found["bleu"] = measures.bleu(texts)
@@ -72,20 +73,20 @@ def _window(talk: Talk) -> range:
     return range(start, min(start + WINDOW, talk.length))
 
 
-def _usable(embedder: Embedder | None, texts: Sequence[str], missing: list[str]) -> Embedder | None:
+def _embedder(is_wanted: bool, texts: Sequence[str], missing: list[str]) -> Embedder | None:
     without = "Turns are compared by their words, so cosine distance and coherence are left out"
     letters = [letter for each in texts for letter in each[:200] if letter.isalpha()]
-    if embedder is None:
+    if not is_wanted:
         missing.append(f"{without}.")
     elif 2 * sum(letter < "\u0300" for letter in letters) <= len(letters):
         # To the model most other scripts are one unknown word, so all turns would look alike.
         missing.append(f"{without}: the embedding model cannot read this script.")
     else:
-        try:
-            embedder(texts[:1])
+        embedder = LazyEmbedder()
+        embedder(texts[:1])
+        if embedder.failure is None:
             return embedder
-        except LeeboardError as error:
-            missing.append(f"{without}. {error}")
+        missing.append(f"{without}. {embedder.failure}")
     return None
 
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from leeboard.reports.charts import inline_svg
 from leeboard.reports.page import Page
-from leeboard.reports.wording import printable
+from leeboard.wording import printable
 
 
 @dataclass(frozen=True, slots=True)

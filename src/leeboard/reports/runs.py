@@ -7,8 +7,8 @@ from leeboard.reports import audit, consensus, exchanges, sweep
 from leeboard.reports.page import Badge, Fold, Link, Page, Section, Table
 from leeboard.reports.spending import spend_facts
 from leeboard.reports.subject import Subject
-from leeboard.reports.wording import listed, moment
 from leeboard.runtime.results import Result
+from leeboard.wording import listed, moment
 
 VIEWS: dict[str, Callable[[Subject], Page]] = {
     "run": consensus.view,

@@ -7,9 +7,9 @@ import numpy as np
 from leeboard.reports import style
 from leeboard.reports.charts import legend, new_chart
 from leeboard.reports.page import Chart, Fact
-from leeboard.reports.wording import count
 from leeboard.runtime.results import Result
 from leeboard.runtime.store import Store
+from leeboard.wording import count
 
 _IN_SIGHT = 8
 """A limit more than this many times the spend would flatten the line, so it is only named."""

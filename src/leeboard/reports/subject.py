@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leeboard.monitor.turns import Embedder
 from leeboard.reports.dialogue import PAGE_BYTES
 from leeboard.reports.page import Badge, Tone
 from leeboard.runtime.results import Result
@@ -25,7 +24,7 @@ class Subject:
     store: Store
     title: str
     result: Result
-    embedder: Embedder | None = None
+    embeddings: bool = False
     room: int = PAGE_BYTES
     """For the text of its conversations."""
     keep: Callable[[int, str], bool] = lambda place, name: True

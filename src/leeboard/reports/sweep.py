@@ -10,7 +10,7 @@ from leeboard.reports import style
 from leeboard.reports.charts import COLOURS, MARKERS, legend, name, new_chart
 from leeboard.reports.page import Badge, Chart, Fact, Page, Prose, Section, Table
 from leeboard.reports.subject import Subject
-from leeboard.reports.wording import count
+from leeboard.wording import count
 
 CHARTED = 12
 """The most rows in a chart that has one for each cell or pair."""

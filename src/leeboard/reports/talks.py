@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from leeboard.models.embedding import LazyEmbedder
 from leeboard.monitor.monitor import Monitor
-from leeboard.monitor.turns import Embedder, Finding, Turn
-from leeboard.reports.embedding import forgiving
-from leeboard.reports.wording import clip
+from leeboard.monitor.turns import Finding, Turn
+from leeboard.wording import clip
 
 LONGEST_TURN = 20_000
 """Characters of one turn that a report keeps."""
@@ -64,8 +64,8 @@ class Talk:
         return {at: e.kind for e in self.episodes for at in range(e.first, e.last + 1)}
 
 
-def read_talk(name: str, turns: Iterable[Turn], embedder: Embedder | None) -> Talk:
-    monitor = Monitor(embedder and forgiving(embedder))
+def read_talk(name: str, turns: Iterable[Turn], embeddings: bool) -> Talk:
+    monitor = Monitor(LazyEmbedder() if embeddings else None)
     kept: list[Said] = []
     episodes: list[Episode] = []
     has_usage = False

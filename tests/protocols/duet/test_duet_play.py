@@ -3,12 +3,13 @@ from importlib.resources import files
 
 import pytest
 
-from leeboard import LeeboardError, duet, resume, show
+from leeboard import duet, resume, show
 from leeboard.api.check import check
 from leeboard.monitor.monitor import Monitor
 from leeboard.protocols.duet.trigger import is_repetitive
 from leeboard.runtime.store import Store
 from tests.support.billing_server import BillingServer
+from tests.support.embedders import no_embedding_model
 
 SEED = "The ferry was late again."
 FRESH = (files("leeboard.protocols.duet") / "topics.txt").read_text("utf-8").splitlines()
@@ -263,14 +264,11 @@ def test_the_journal_grows_in_step_with_the_turns(store):
     assert journaled(200) < 5 * journaled(50)
 
 
-def test_a_duet_goes_on_without_the_embedder(rut, monkeypatch):
-    def offline():
-        raise LeeboardError("No network.")
-
-    monkeypatch.setattr("leeboard.models.embedding.load_embedder", offline)
-    result = play(rut, embeddings=True)
+def test_a_duet_goes_on_without_the_embedder(rut):
+    with no_embedding_model():
+        result = play(rut, embeddings=True)
     assert result.findings
-    assert "The monitor compared by words alone. No network." in result.notes
+    assert "The monitor compared by words alone. The network is down." in result.notes
 
 
 @pytest.mark.real_model

@@ -2,7 +2,7 @@
 
 from leeboard.monitor.detectors.talk import trailing, turns_of
 from leeboard.monitor.history import History, Signal
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 LEAST_TURNS = 3
 LEAST_BLANKS = 8
@@ -15,7 +15,7 @@ def detect(history: History) -> Signal | None:
     run = trailing(history, _babbles)
     if len(run) < LEAST_TURNS or len({message.speaker for message in run}) < 2:
         return None
-    said = next((quote(message.text) for message in run if message.words), "blank lines")
+    said = next((quoted(message.text) for message in run if message.words), "blank lines")
     return Signal(
         "collapse",
         turns_of(run),

@@ -7,7 +7,7 @@ from leeboard.monitor.detectors.talk import latest_by, turns_of
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
 from leeboard.monitor.templates import is_template
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 POSITIONS = 6
 LEAST_RETRACTIONS = 3
@@ -25,8 +25,8 @@ def detect(history: History) -> Signal | None:
                 "oscillation",
                 turns_of([message for message in talk if message.turn >= positions[0].turn]),
                 positions[2].turn,
-                f"A decision keeps being reversed, between {quote(positions[-2].text, 45)} "
-                f"and {quote(positions[-1].text, 45)}.",
+                f"A decision keeps being reversed, between {quoted(positions[-2].text, 45)} "
+                f"and {quoted(positions[-1].text, 45)}.",
                 "List the reasons on both sides at once, or have a person choose.",
             )
     return None

@@ -5,7 +5,7 @@ import re
 from leeboard.monitor.detectors.talk import is_enough, moves_on, trailing, turns_of, was_asked_for
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 LEAST = 5
 COPIED = 0.33
@@ -24,7 +24,7 @@ def detect(history: History) -> Signal | None:
         "collapse",
         turns_of(run),
         run[0].turn,
-        f"{len(run)} messages in a row are largely made of earlier ones: {quote(run[-1].text)}.",
+        f"{len(run)} messages in a row are largely made of earlier ones: {quoted(run[-1].text)}.",
         "Stop the run, or replace the history with a summary and a new question.",
     )
 

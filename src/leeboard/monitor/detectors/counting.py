@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from leeboard.monitor.detectors.talk import is_enough, trailing, turns_of
 from leeboard.monitor.history import History, Signal
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 LEAST = 5
 
@@ -17,7 +17,7 @@ def detect(history: History) -> Signal | None:
         "collapse",
         turns_of(run),
         run[0].turn,
-        f"The speakers only carry on one pattern with other numbers: {quote(run[-1].text)}.",
+        f"The speakers only carry on one pattern with other numbers: {quoted(run[-1].text)}.",
         "Give the conversation a new subject, or raise the repetition penalty.",
     )
 

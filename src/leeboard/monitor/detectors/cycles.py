@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.steps import Step
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 PENDING_PATIENCE = 6
 PAUSED_PATIENCE = 9
@@ -36,7 +36,7 @@ def detect(history: History) -> Signal | None:
         )
     if len(cycle) == 1:
         outcome = "failed in the same way" if run[-1].failed else "gave the same result"
-        evidence = f"{_describe(run[-1])} {outcome} {times} times: {quote(run[-1].output)}."
+        evidence = f"{_describe(run[-1])} {outcome} {times} times: {quoted(run[-1].output)}."
     else:
         evidence = (
             f"A cycle of {len(cycle)} actions, from {_describe(run[0])}, "
@@ -71,4 +71,4 @@ def _undoes_itself(cycle: Sequence[Step]) -> bool:
 
 
 def _describe(step: Step) -> str:
-    return quote(f"{step.call.name} {step.call.arguments}")
+    return quoted(f"{step.call.name} {step.call.arguments}")

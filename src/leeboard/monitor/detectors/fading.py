@@ -16,8 +16,8 @@ from leeboard.monitor.detectors.talk import (
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
-from leeboard.monitor.text import quote
 from leeboard.monitor.turns import Embedder
+from leeboard.wording import quoted
 
 if TYPE_CHECKING:
     import numpy as np
@@ -54,7 +54,7 @@ def detect(history: History) -> Signal | None:
         "collapse",
         turns_of(run),
         run[2].turn,
-        f"{len(run)} messages in a row say next to nothing, such as {quote(run[-1].text)}.",
+        f"{len(run)} messages in a row say next to nothing, such as {quoted(run[-1].text)}.",
         "The work is over: give the agents a way to end the conversation.",
     )
 

@@ -17,7 +17,8 @@ from leeboard.monitor.detectors.talk import (
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
-from leeboard.monitor.text import fold, quote
+from leeboard.monitor.text import fold
+from leeboard.wording import quoted
 
 LEAST = 5
 MOST_NOVELTY = 0.6
@@ -42,7 +43,7 @@ def detect(history: History) -> Signal | None:
         turns_of(with_first_round(history, recent)),
         recent[0].turn,
         f"The task was handed on {len(recent)} more times with nothing added: "
-        f"{quote(recent[-1].text)}.",
+        f"{quoted(recent[-1].text)}.",
         "Give the task one owner, or send it to a person after the second hand-off.",
     )
 

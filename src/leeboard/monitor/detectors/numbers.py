@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from leeboard.monitor import text
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.swings import Zigzag, is_regular
+from leeboard.wording import quoted
 
 LEGS = 5
 MOST_NUMBERS = 4
@@ -29,7 +30,7 @@ def detect(history: History) -> Signal | None:
                     "oscillation",
                     [rows[point][0] for point in points],
                     rows[points[2]][0],
-                    f"The number from {text.quote(source)} swings without settling: {shown}.",
+                    f"The number from {quoted(source)} swings without settling: {shown}.",
                     "Correct in smaller steps or on fresher feedback; `leeboard plan dose` helps.",
                 )
     return None

@@ -6,7 +6,7 @@ from itertools import combinations
 from leeboard.monitor.detectors.talk import turns_of, was_asked_for
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 LONGEST_PERIOD = 8
 
@@ -27,11 +27,11 @@ def detect(history: History) -> Signal | None:
             continue
         if period <= 2 and was_asked_for(history, run):
             return None
-        evidence = f"{quote(run[0].text)} was said {len(run)} times."
+        evidence = f"{quoted(run[0].text)} was said {len(run)} times."
         if not any(message.text.strip() for message in run):
             evidence = f"{len(run)} messages in a row are blank."
         elif len({message.key for message in run}) > 1:
-            evidence = f"A cycle of {period} messages, from {quote(run[0].text)}, keeps repeating."
+            evidence = f"A cycle of {period} messages, from {quoted(run[0].text)}, keeps repeating."
         is_empty = all(not message.stems or message.is_courtesy for message in run[:period])
         is_echo = period > 1 and len({message.key for message in run}) == 1
         return Signal(

@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.steps import Step
 from leeboard.monitor.templates import is_template
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 REWORDED = 5
 WALLED = 7
@@ -37,7 +37,7 @@ def detect(history: History) -> Signal | None:
         "loop",
         [step.call.turn for step in run],
         run[1].call.turn,
-        f"{len(run)} variations on one call all gave {quote(last.output)}.",
+        f"{len(run)} variations on one call all gave {quoted(last.output)}.",
         "The wording is not the problem: fix the cause, or let the agent say that it is blocked.",
     )
 

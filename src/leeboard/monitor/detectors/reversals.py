@@ -14,7 +14,7 @@ from leeboard.monitor.detectors.talk import (
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 POSITIONS = 5
 MOST_NOVELTY = 0.7
@@ -35,8 +35,8 @@ def detect(history: History) -> Signal | None:
                 "oscillation",
                 turns_of([message for message in history.talk if message.turn >= flips[0].turn]),
                 flips[2].turn,
-                f"A decision keeps being reversed, between {quote(flips[-2].text, 45)} "
-                f"and {quote(flips[-1].text, 45)}.",
+                f"A decision keeps being reversed, between {quoted(flips[-2].text, 45)} "
+                f"and {quoted(flips[-1].text, 45)}.",
                 "Put both requirements in front of the agents at once, or have a person choose.",
             )
     return None

@@ -17,7 +17,7 @@ from leeboard.monitor.detectors.talk import (
 )
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
-from leeboard.monitor.text import quote
+from leeboard.wording import quoted
 
 # Each row is enough: (messages, most novelty, least echo in words, least echo in meaning).
 AMONG_AGENTS = ((5, 0.5, 0.45, 0.74), (7, 0.55, 0.36, 0.66), (10, 0.5, 0.33, 0.62))
@@ -101,6 +101,6 @@ def _signal(history: History, recent: list[Message]) -> Signal:
         "collapse" if is_one_voice else "loop",
         turns_of(with_first_round(history, recent)),
         recent[0].turn,
-        f"{len(recent)} messages in a row restate earlier ones, such as {quote(recent[-1].text)}.",
+        f"{len(recent)} messages in a row restate earlier ones, such as {quoted(recent[-1].text)}.",
         "Supply what the agents keep asking for, or let one of them decide and move on.",
     )

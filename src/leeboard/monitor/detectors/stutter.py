@@ -4,6 +4,7 @@ import re
 
 from leeboard.monitor import text
 from leeboard.monitor.history import History, Signal
+from leeboard.wording import quoted
 
 SHORTEST = 120
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
@@ -29,7 +30,7 @@ def detect(history: History) -> Signal | None:
         "collapse",
         [now],
         now,
-        f"One message says {text.quote(unit)} at least {times} times.",
+        f"One message says {quoted(unit)} at least {times} times.",
         "Cap the output, and raise the temperature or the repetition penalty.",
     )
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from statistics import median_low
 
-from leeboard.errors import LeeboardError
 from leeboard.models.callables import call_function
+from leeboard.models.embedding import LazyEmbedder
 from leeboard.monitor.turns import Embedder, Turn
 from leeboard.protocols.duet.conversation import Conversation
 from leeboard.protocols.duet.interventions import decide
@@ -122,12 +122,10 @@ def _found(result: DuetResult) -> str:
     return f"{len(onsets)} of {len(result.duets)} duets got stuck, at a median of turn {onset}"
 
 
-async def _embedder(runtime: Runtime) -> Embedder | None:
-    from leeboard.models.embedding import load_embedder
-
-    try:
-        embedder: Embedder = await call_function(load_embedder)
-    except LeeboardError as error:
-        runtime.note(f"The monitor compared by words alone. {error}")
-        return None
+async def _embedder(runtime: Runtime) -> Embedder:
+    """Loaded beforehand and off the event loop, where a download would hold up every call."""
+    embedder = LazyEmbedder()
+    await call_function(embedder, [])
+    if embedder.failure:
+        runtime.note(f"The monitor compared by words alone. {embedder.failure}")
     return embedder
