@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
-from leeboard.api import checked
 from leeboard.api.check import check
-from leeboard.api.sources import resolve
+from leeboard.api.checked import check_conversation
 from leeboard.errors import LeeboardError
-from leeboard.models import embedding
 from leeboard.monitor.turns import Turn
 from leeboard.runtime.store import Store
 from leeboard.runtime.transcript import turn_json
+from leeboard.transcripts import conversations_in
+from tests.support.embedders import no_embedding_model
 from tests.support.logs import HEALTHY, jsonl, looping
 
 
 def words_only(*logs, **options):
-    return check(*logs, embeddings=False, **options)
+    return check(*logs, words_only=True, **options)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_messages_in_memory_are_checked(shape):
 
 def test_a_finding_quotes_its_turns_and_counts_billed_tokens():
     log = looping(tokens=1000)
-    (result,) = words_only(log).conversations
+    result = check_conversation(next(conversations_in(log, "log")), embeddings=False)
     assert result.has_usage
     assert result.wasted_tokens in range(1000, 17_000, 1000)
     assert result.quotes
@@ -93,7 +93,7 @@ def test_workers_agree_with_one_process_in_a_script_with_no_main_guard(tmp_path)
     script = tmp_path / "script.py"
     script.write_text(
         "import json, sys\nfrom leeboard.api.check import check\n"
-        "result = check(sys.argv[1], embeddings=False, jobs=2)\n"
+        "result = check(sys.argv[1], words_only=True, jobs=2)\n"
         "print(json.dumps([result.to_json(), result.errors, 'loky' in sys.modules]))\n"
     )
     printed = subprocess.run([sys.executable, script, logs], capture_output=True, check=True).stdout
@@ -101,22 +101,12 @@ def test_workers_agree_with_one_process_in_a_script_with_no_main_guard(tmp_path)
     assert json.loads(printed) == [alone.to_json(), list(alone.errors), True]
 
 
-def test_without_the_model_it_checks_by_words_and_says_so(monkeypatch):
-    tries = []
-
-    def offline():
-        tries.append(1)
-        raise LeeboardError("The network is down.")
-
-    monkeypatch.setattr(embedding, "load_embedder", offline)
-    checked._embedder.cache_clear()
-    try:
+def test_without_the_model_it_checks_by_words_and_says_so():
+    with no_embedding_model() as loader:
         assert check(HEALTHY).conversations[0].notes == ()
-        assert not tries
+        assert loader.call_count == 0
         first, _ = check(REWORDED, REWORDED).conversations
-    finally:
-        checked._embedder.cache_clear()
-    assert len(tries) == 1
+    assert loader.call_count == 1
     assert "words alone" in first.notes[-1] and "The network is down." in first.notes[-1]
     assert first.findings == words_only(REWORDED).findings
 
@@ -168,6 +158,5 @@ def test_a_stored_run_is_found_by_its_id_or_its_store(tmp_path):
             store.append(run, "turn", "", turn_json(Turn(message["speaker"], message["text"])))
     for result in (words_only(run[:6], store=path), words_only(path)):
         (conversation,) = result.conversations
-        assert (conversation.title, conversation.turns) == (run, 19)
+        assert (conversation.conversation, conversation.turns) == (run, 19)
         assert conversation.findings
-    assert [len(list(c.turns)) for c in resolve(run, store=path)] == [19]

@@ -7,6 +7,7 @@ import pytest
 
 import leeboard
 from leeboard import LeeboardError
+from tests.support.embedders import no_embedding_model
 from tests.support.pages import RUT, Read, fresh, talk, write_log
 
 TALK_CHARTS = [
@@ -25,15 +26,15 @@ def log(tmp_path):
 @pytest.fixture
 def report(tmp_path):
     def make(*targets, **options):
-        options = {"out": tmp_path / "out.html", "embeddings": False} | options
+        options = {"out": tmp_path / "out.html", "words_only": True} | options
         made = leeboard.report(*targets, **options)
-        return made, Read(made.path)
+        return made, Read(made.out)
 
     return make
 
 
 def test_a_log_gets_the_verdict_of_check_and_its_repeats_marked(report, log):
-    [finding] = leeboard.check(log, embeddings=False).findings
+    [finding] = leeboard.check(log, words_only=True).findings
     made, page = report(log)
     assert f"at turn {finding.onset}," in made.verdict
     assert f"about {finding.wasted_tokens} tokens" in made.verdict
@@ -51,17 +52,14 @@ def test_marks_end_where_the_conversation_recovers(report, tmp_path):
 
 @pytest.mark.real_model
 def test_the_embedding_model_adds_the_other_two_distances(report, log):
-    _, page = report(log, embeddings=True)
+    _, page = report(log, words_only=False)
     for name in ("Meaning (cosine)", "Words (Jaccard)", "1 − BLEU", "Change in coherence"):
         assert name in page.text
 
 
-def test_offline_the_page_is_made_from_words_and_says_so(report, log, monkeypatch):
-    def unreachable(texts):
-        raise LeeboardError("The network is down.")
-
-    monkeypatch.setattr("leeboard.api.report.remembering_embedder", unreachable)
-    _, page = report(log, embeddings=True)
+def test_offline_the_page_is_made_from_words_and_says_so(report, log):
+    with no_embedding_model():
+        _, page = report(log, words_only=False)
     assert page.charts == TALK_CHARTS
     assert "cosine distance and coherence are left out. The network is down." in page.text
     assert page.marked
@@ -124,7 +122,7 @@ def test_one_conversation_of_a_file_can_be_picked(report, tmp_path):
     made, page = report(path)
     assert made.verdict == "None of 8 conversations went round in circles."
     assert "Order 7." not in page.text
-    last = leeboard.check(path, embeddings=False).conversations[-1].title
+    last = leeboard.check(path, words_only=True).conversations[-1].conversation
     assert "Order 7." in report(path, only=last)[1].text
     with pytest.raises(LeeboardError, match="No conversation has 'absent' in its name"):
         report(path, only="absent")

@@ -5,7 +5,7 @@ from tests.support.billing_server import BillingServer
 
 def duet(cli, server, *arguments):
     models = ["--model", "openai:a", "--model", "openai:b", "--base-url", server.url]
-    return cli("duet", *arguments, *models, "--no-embeddings")
+    return cli("duet", *arguments, *models, "--words-only")
 
 
 def test_a_collapse_exits_1_with_the_contracts_object(cli):

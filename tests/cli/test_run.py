@@ -7,7 +7,6 @@ import pytest
 
 import leeboard
 from leeboard import LeeboardError
-from leeboard.api.seating import seat_team
 from tests.support.billing_server import BillingServer
 from tests.support.teams import reply
 
@@ -41,15 +40,6 @@ def test_bad_input_is_one_line_and_exit_status_two(cli):
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("leeboard: 'gpt-4o' names no provider")
     assert "openai:gpt-4o" in done.stderr
-
-
-def test_a_base_url_serves_a_team_on_one_other_provider_but_not_a_mixed_one():
-    def addresses(*models):
-        seated = seat_team(None, 2, {"model": models, "base_url": "http://127.0.0.1:1"})
-        return [seat.base_url for seat in seated.spec.seats]
-
-    assert addresses("ollama:m") == ["http://127.0.0.1:1"] * 2
-    assert addresses("anthropic:m", "openai:m") == [None, None]
 
 
 def test_help_imports_nothing_heavy():

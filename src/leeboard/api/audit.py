@@ -28,7 +28,7 @@ async def audit_async(
     task: str | None = None,
     sources: PathLike | Sequence[PathLike] = (),
     constraints: str | Sequence[str] = (),
-    model: ModelLike | Sequence[ModelLike] = (),
+    model: ModelLike | Sequence[ModelLike] | None = None,
     team: PathLike | None = None,
     out: PathLike | None = None,
     review: bool = False,
@@ -43,6 +43,7 @@ async def audit_async(
     least_ts: float | None = None,
     seed: int | None = None,
     timeout: float | None = None,
+    concurrency: int | None = None,
     store: StorePath = None,
     progress: Callable[[AuditResult], object] | None = None,
 ) -> AuditResult:
@@ -67,6 +68,8 @@ async def audit_async(
         "least_ts": least_ts,
         "calibrate": calibrate,
         "seed": seed,
+        "timeout": timeout,
+        "concurrency": concurrency,
     }
     filed = read_toml(team, AuditOptions).model_dump() if team else {}
     options = validated(AuditOptions, filed | {k: v for k, v in given.items() if v is not None})
@@ -77,12 +80,13 @@ async def audit_async(
     text, remarks = read_document(draft) if draft is not None else ("", [])
     read_sources, source_remarks = _read_sources(paths)
     rules = (
-        " ".join(_clean(rule).split()) for rule in (*options.constraints, *_listed(constraints))
+        " ".join(well_formed(rule).split())
+        for rule in (*options.constraints, *_listed(constraints))
     )
     spec = AuditSpec(
-        name="draft" if draft is None else _clean(Path(draft).name),
+        name="draft" if draft is None else well_formed(Path(draft).name),
         draft=text,
-        task=_clean(task or ""),
+        task=well_formed(task or ""),
         sources=read_sources,
         constraints=tuple(dict.fromkeys(filter(None, rules))),
         writer=writer,
@@ -93,7 +97,7 @@ async def audit_async(
         ),
         review=review,
         out=None if out is None else plan_delivery(out, draft, paths),
-        remarks=tuple(map(_clean, remarks + source_remarks)),
+        remarks=tuple(map(well_formed, remarks + source_remarks)),
         **options.model_dump(
             include={"max_passes", "max_minutes", "least_ts", "drift_every", "calibrate", "seed"}
         ),
@@ -103,9 +107,12 @@ async def audit_async(
         spec.task or spec.name,
         spec,
         limits=limits_or_default(options.budget, options.max_cost),
-        settings=Settings(options.base_url).changed(timeout=timeout),
+        settings=Settings.of(
+            (role.model for role in (writer, *reviewers, *spec.panel)),
+            **options.model_dump(include={"base_url", "timeout", "concurrency"}),
+        ),
         store=store,
-        prices=prices,
+        prices=options.prices | dict(prices or {}),
         functions=named.by_name,
         progress=progress,
     )
@@ -123,7 +130,7 @@ def _read_sources(paths: Sequence[PathLike]) -> tuple[tuple[Source, ...], list[s
     for file in files:
         text, unread = read_document(file)
         name = file.name if names[file.name] == 1 else str(file)
-        sources.append(Source(name=_clean(name), text=text))
+        sources.append(Source(name=well_formed(name), text=text))
         remarks += unread
     return tuple(sources), remarks
 
@@ -132,8 +139,3 @@ def _listed(value: Any) -> list[Any]:
     if value is None:
         return []
     return [value] if isinstance(value, str | os.PathLike) or callable(value) else list(value)
-
-
-def _clean(text: str) -> str:
-    """A command line can hold bytes that are not text."""
-    return well_formed(text)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from leeboard.errors import LeeboardError
-from leeboard.models.registry import DEFAULT_MODEL, Functions, ModelLike
+from leeboard.models.registry import Functions, ModelLike
 from leeboard.protocols.audit.results import CODE
 from leeboard.protocols.audit.spec import (
     DRIFT_EVERY,
@@ -19,7 +19,7 @@ from leeboard.protocols.audit.spec import (
     Role,
     Style,
 )
-from leeboard.runtime.settings import check_address
+from leeboard.runtime.settings import check_address, default_model
 
 STANDARD: dict[str, Checks] = {WRITER: "both", "analytical": "sources", TS_RATER: "constraints"}
 MOST_ROLES = 20
@@ -46,11 +46,17 @@ class AuditOptions(BaseModel):
 
     model: str | None = None
     base_url: str | None = None
-    roles: Annotated[list[RoleEntry], Field(max_length=MOST_ROLES)] = []
+    roles: Annotated[
+        list[RoleEntry],
+        Field(max_length=MOST_ROLES, validation_alias=AliasChoices("roles", "role")),
+    ] = []
     panel: list[str] = []
     constraints: list[str] = []
     budget: int | None = None
     max_cost: float | None = None
+    prices: dict[str, tuple[float, float]] = {}
+    timeout: float | None = None
+    concurrency: int | None = None
     max_passes: Annotated[int, Field(ge=1, le=1000)] = MAX_PASSES
     max_minutes: Annotated[float, Field(gt=0, le=1e6)] = MAX_MINUTES
     least_ts: Annotated[float, Field(ge=0, le=1)] = LEAST_TS
@@ -73,13 +79,13 @@ def cast_roles(options: AuditOptions, models: Sequence[ModelLike], named: Functi
     roles = []
     for place, name in enumerate(names):
         entry = entries.get(name) or RoleEntry(name=name)
-        model = entry.model or options.model or DEFAULT_MODEL
+        model = entry.model or options.model
         if place < len(models) or (models and not entry.model):
             given = models[min(place, len(models) - 1)]
             # One model for all is only a default, and leaves a role its own.
             model = entry.model if entry.model and len(models) == 1 else named.name(given)
         else:
-            named.name(model)
+            model = named.name(model or default_model(entry.base_url or options.base_url))
         if entry.base_url:
             check_address(entry.base_url)
         settled: dict[str, Any] = {"name": name, "model": model}

@@ -1,6 +1,5 @@
 """Find where agents' logs went round in circles."""
 
-import math
 import os
 import pickle
 import tempfile
@@ -12,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from leeboard.api.checked import Checked, check_conversation
+from leeboard.api.checked import Checked, Explained, check_conversation, check_truth
 from leeboard.api.sources import STDIN, Source, find_sources, read_source
 from leeboard.errors import LeeboardError
 from leeboard.files.text import MIB, PathLike
@@ -38,7 +37,7 @@ class Unread:
     """False for a file in a folder that is simply not a log."""
 
 
-Outcome: TypeAlias = Checked | Unread
+Outcome: TypeAlias = Explained | Unread
 _Job: TypeAlias = Callable[[Source], Iterator[Outcome]]
 
 
@@ -60,6 +59,10 @@ class CheckResult:
         flagged = [one for one in self.conversations if one.findings]
         return max(flagged, key=lambda one: one.wasted_tokens).verdict if flagged else "healthy"
 
+    @property
+    def ok(self) -> bool:
+        return not (self.findings or self.errors)
+
     def to_json(self) -> list[dict[str, Any]]:
         """The lines that `leeboard check --json` prints."""
         return [conversation.to_json() for conversation in self.conversations]
@@ -68,9 +71,10 @@ class CheckResult:
 def check(
     *logs: PathLike | Iterable[object] | Mapping[str, object],
     truth: float | None = None,
-    embeddings: bool = True,
-    store: StorePath = None,
+    words_only: bool = False,
     jobs: int | None = None,
+    store: StorePath = None,
+    embeddings: bool = True,
 ) -> CheckResult:
     """Find collapse, loops, swings and stalls.
 
@@ -82,16 +86,17 @@ def check(
     >>> check([{"speaker": "a", "text": "Is it ready?"}, {"speaker": "b", "text": "Yes."}]).verdict
     'healthy'
 
-    `truth` fits a verifier's delay and dose to a belief series. `embeddings=False` compares by
-    words alone, and downloads nothing. `jobs` caps the processes used (default: a core each).
+    `truth` fits a verifier's delay and dose to a belief series. `words_only` does without the
+    embedding model, and downloads nothing. `jobs` caps the processes used (default: all cores).
     """
+    embeddings = embeddings and not words_only
     paths, in_memory = _sorted_out(logs)
     sources = find_sources(paths)
     outcomes = list(check_each(sources, truth=truth, embeddings=embeddings, store=store, jobs=jobs))
     for values in in_memory:
         for conversation in conversations_in(values, IN_MEMORY):
             outcomes.append(check_conversation(conversation, truth=truth, embeddings=embeddings))
-    checked = tuple(outcome for outcome in outcomes if isinstance(outcome, Checked))
+    checked = tuple(outcome.public() for outcome in outcomes if isinstance(outcome, Explained))
     unread = [outcome for outcome in outcomes if isinstance(outcome, Unread)]
     errors = tuple(one.message for one in unread if one.is_error)
     if not checked:
@@ -110,10 +115,9 @@ def check_each(
     on_done: Callable[[int], object] = lambda files: None,
 ) -> Iterator[Outcome]:
     """Outcomes as they come, in the order of the sources, in bounded memory."""
-    if truth is not None and not math.isfinite(truth):
-        raise LeeboardError(f"The truth must be a finite number, not {truth}.")
+    check_truth(truth)
     if jobs is not None and jobs < 1:
-        raise LeeboardError(f"The number of jobs must be at least 1, not {jobs}.")
+        raise LeeboardError(f"--jobs must be at least 1, not {jobs}.")
     job = partial(_check_source, truth=truth, embeddings=embeddings, store=store)
     workers = _workers(sources, jobs)
     if workers > 1:

@@ -1,21 +1,15 @@
 """What `check` says about one conversation, and how it finds out."""
 
+import math
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 from leeboard.errors import LeeboardError
+from leeboard.models.embedding import LazyEmbedder
 from leeboard.monitor.monitor import Monitor
-from leeboard.monitor.turns import Embedder, Finding, Turn
+from leeboard.monitor.turns import Finding, Turn
 from leeboard.transcripts import Conversation
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from leeboard.theory.identification import Fit
 
 _QUOTE_WIDTH = 200
 _QUOTES_A_FINDING = 6
@@ -32,53 +26,70 @@ class Quote:
 
 
 @dataclass(frozen=True, slots=True)
+class Fit:
+    """The verifier that best explains a belief series."""
+
+    delay: int
+    dose: float
+    ceiling: float
+    r2: float
+    good: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Checked:
     """One conversation's result. For a belief series, `turns` counts rounds."""
 
     source: str
-    title: str | None
+    conversation: str | None
+    """Which one this is, in a source that may hold several."""
     turns: int
     verdict: str
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
-    quotes: tuple[Quote, ...] = ()
-    has_usage: bool = False
-    """The log states its tokens. Otherwise waste is estimated from the text."""
-    is_series: bool = False
-    fit: "Fit | None" = None
+    fit: Fit | None = None
 
     @property
     def wasted_tokens(self) -> int:
         return sum(finding.wasted_tokens for finding in self.findings)
 
     def to_json(self) -> dict[str, Any]:
-        line: dict[str, Any] = {
+        line = {
             "source": self.source,
-            "conversation": self.title,
+            "conversation": self.conversation,
             "turns": self.turns,
             "verdict": self.verdict,
-            "findings": [_fields(finding, *_FINDING) for finding in self.findings],
+            "wasted_tokens": self.wasted_tokens,
+            "findings": [asdict(each) | {"turns": list(each.turns)} for each in self.findings],
             "notes": list(self.notes),
         }
-        if self.fit:
-            line["fit"] = _fields(self.fit, "delay", "dose", "ceiling", "r2", "good")
-        return line
+        return line | {"fit": asdict(self.fit)} if self.fit else line
 
 
-_FINDING = ("kind", "onset", "detected", "wasted_tokens", "evidence", "turns", "advice")
+@dataclass(frozen=True, slots=True)
+class Explained(Checked):
+    """With what it takes to put the result in words."""
+
+    quotes: tuple[Quote, ...] = ()
+    has_usage: bool = False
+    """The log states its tokens. Otherwise waste is estimated from the text."""
+    is_series: bool = False
+
+    def public(self) -> Checked:
+        return Checked(*(getattr(self, field.name) for field in fields(Checked)))
 
 
-def _fields(value: object, *names: str) -> dict[str, Any]:
-    fields = {name: getattr(value, name) for name in names}
-    return {name: list(v) if isinstance(v, tuple) else v for name, v in fields.items()}
+def check_truth(truth: float | None) -> None:
+    if truth is not None and not math.isfinite(truth):
+        raise LeeboardError(f"--truth must be a finite number, not {truth}.")
 
 
 def check_conversation(
     conversation: Conversation, *, truth: float | None = None, embeddings: bool = True
-) -> Checked:
+) -> Explained:
     if conversation.beliefs is not None:
         return _check_series(conversation, truth)
-    embedder = _LazyEmbedder()
+    embedder = LazyEmbedder()
     monitor = Monitor(embedder=embedder if embeddings else None)
     recent: deque[tuple[str, str]] = deque(maxlen=_RECENT_TURNS)
     quotes: dict[int, Quote] = {}
@@ -94,18 +105,20 @@ def check_conversation(
                 for at in finding.turns[:_QUOTES_A_FINDING]
                 if at in quotes or 0 <= index - at < len(recent)
             }
-    notes = [*conversation.notes, *monitor.notes, *embedder.notes]
+    notes = [*conversation.notes, *monitor.notes]
+    if embedder.failure:
+        notes.append(f"Checked by words alone, with no embedding model. {embedder.failure}")
     if truth is not None:
         notes.append("No fit: --truth applies to belief series, and this is a conversation.")
-    return Checked(
+    return Explained(
         conversation.source,
         conversation.title,
         monitor.turns,
         monitor.verdict,
         tuple(monitor.findings),
         tuple(notes),
-        tuple(quotes.values()),
-        has_usage,
+        quotes=tuple(quotes.values()),
+        has_usage=has_usage,
     )
 
 
@@ -117,35 +130,7 @@ def _excerpt(turn: Turn) -> str:
     return " ".join([*calls, *results, turn.text[:_QUOTE_WIDTH]])[:_QUOTE_WIDTH].rstrip()
 
 
-class _LazyEmbedder:
-    """Loads the model when the monitor first asks, which for most healthy logs is never."""
-
-    def __init__(self) -> None:
-        self.notes: list[str] = []
-
-    def __call__(self, texts: Sequence[str]) -> "NDArray[np.float32]":
-        import numpy as np
-
-        embedder = _embedder()
-        if not isinstance(embedder, str):
-            return embedder(texts)
-        self.notes = [f"Checked by words alone, with no embedding model. {embedder}"]
-        # No text is like any other in meaning, which leaves their words to decide.
-        return np.zeros((len(texts), 1), np.float32)
-
-
-@cache
-def _embedder() -> Embedder | str:
-    """The model, or why it cannot be had: a failed download is not tried for every log."""
-    from leeboard.models.embedding import load_embedder
-
-    try:
-        return load_embedder()
-    except LeeboardError as error:
-        return str(error)
-
-
-def _check_series(conversation: Conversation, truth: float | None) -> Checked:
+def _check_series(conversation: Conversation, truth: float | None) -> Explained:
     import numpy as np
 
     from leeboard.monitor.series import check_series
@@ -164,7 +149,7 @@ def _check_series(conversation: Conversation, truth: float | None) -> Checked:
                 f"The fit is poor (r2 = {fit.r2:.2f}): no one delay explains these moves, "
                 "so do not rely on its delay or dose."
             )
-    return Checked(
+    return Explained(
         conversation.source,
         conversation.title,
         len(beliefs),
@@ -172,5 +157,5 @@ def _check_series(conversation: Conversation, truth: float | None) -> Checked:
         tuple(findings),
         tuple(notes),
         is_series=True,
-        fit=fit,
+        fit=Fit(fit.delay, fit.dose, fit.ceiling, fit.r2, fit.good) if fit else None,
     )

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from leeboard.errors import LeeboardError
-from leeboard.protocols.registry import Protocol, find_protocol
+from leeboard.protocols.registry import find_protocol
 from leeboard.runtime.account import Account, PriceList
 from leeboard.runtime.halts import Halt
 from leeboard.runtime.ledger import Limits
@@ -37,19 +37,34 @@ async def start(
     functions: Mapping[str, Callable[..., Any]] | None = None,
     progress: Callable[[Any], object] | None = None,
 ) -> Result:
-    protocol = find_protocol(kind)
-    assert protocol is not None
-    stored = {"job": spec.model_dump(mode="json"), "settings": asdict(settings)}
-    stored["prices"] = dict(prices or {})
     with (
         Store(store) as opened,
-        Account.begin(opened, kind, title, stored, limits, prices) as account,
+        begin(opened, kind, title, spec, limits, settings, prices) as account,
     ):
-        return await drive(protocol, Runtime(account, settings, functions, progress), spec)
+        return await drive(Runtime(account, settings, functions, progress), spec)
 
 
-async def drive(protocol: Protocol, runtime: Runtime, spec: BaseModel) -> Result:
+def begin(
+    store: Store,
+    kind: str,
+    title: str,
+    spec: BaseModel,
+    limits: Limits,
+    settings: Settings,
+    prices: PriceList | None,
+) -> Account:
+    """Journal a new run, with all that resuming it will need."""
+    stored = {
+        "job": spec.model_dump(mode="json"),
+        "settings": asdict(settings),
+        "prices": dict(prices or {}),
+    }
+    return Account.begin(store, kind, title, stored, limits, prices)
+
+
+async def drive(runtime: Runtime, spec: BaseModel) -> Result:
     account = runtime.account
+    protocol = find_protocol(account.kind)
 
     def ending(outcome: str, reason: str) -> Result:
         standing = runtime.latest or protocol.result()

@@ -16,7 +16,7 @@ from leeboard.protocols.duet.result import DuetResult
 from leeboard.protocols.duet.spec import DuetSpec, Mode
 from leeboard.runtime.account import PriceList
 from leeboard.runtime.blocking import blocking
-from leeboard.runtime.settings import Settings
+from leeboard.runtime.settings import Settings, default_model
 from leeboard.runtime.store import StorePath
 
 Sentences: TypeAlias = str | os.PathLike[str] | Iterable[str]
@@ -41,7 +41,7 @@ async def duet_async(
     max_tokens: int | None = None,
     temperature: float | None = None,
     seed: int | None = None,
-    embeddings: bool = True,
+    words_only: bool = False,
     base_url: str | None = None,
     budget: int | None = None,
     max_cost: float | None = None,
@@ -50,6 +50,7 @@ async def duet_async(
     concurrency: int | None = None,
     store: StorePath = None,
     progress: Callable[[DuetResult], object] | None = None,
+    embeddings: bool = True,
 ) -> DuetResult:
     """Have two models take turns, each hearing the last `memory` turns and no instructions.
 
@@ -76,6 +77,7 @@ async def duet_async(
         if value is not None and intervene not in users:
             raise LeeboardError(f"{option} needs --intervene {' or '.join(users)}.")
     functions = Functions()
+    model = model or [default_model(base_url, name) for name in DEFAULT_MODELS]
     models = tuple(map(functions.name, [*_pair(model), *([] if spare is None else [spare])]))
     spec = DuetSpec(
         seeds=_sentences(seeds, "seed"),
@@ -90,7 +92,7 @@ async def duet_async(
         max_tokens=max_tokens,
         temperature=temperature,
         random_seed=seed,
-        embeddings=embeddings,
+        embeddings=embeddings and not words_only,
     )
     others = len(spec.seeds) - 1
     result = await start(
@@ -98,7 +100,7 @@ async def duet_async(
         spec.seeds[0] + (f" (and {others:,} more)" if others else ""),
         spec,
         limits=limits_or_default(budget, max_cost),
-        settings=Settings(base_url).changed(timeout=timeout, concurrency=concurrency),
+        settings=Settings.of(models, base_url=base_url, timeout=timeout, concurrency=concurrency),
         store=store,
         prices=prices,
         functions=functions.by_name,
@@ -135,8 +137,8 @@ def _check_numbers(
         raise LeeboardError(f"--strength must be above 0, not {strength}.")
 
 
-def _pair(model: ModelLike | Sequence[ModelLike] | None) -> Sequence[ModelLike]:
-    models = [model] if isinstance(model, str) or callable(model) else list(model or DEFAULT_MODELS)
+def _pair(model: ModelLike | Sequence[ModelLike]) -> Sequence[ModelLike]:
+    models = [model] if isinstance(model, str) or callable(model) else list(model)
     if len(models) > 2:
         raise LeeboardError(
             f"A duet takes two models, not {len(models)}. For a third to be swapped in, "

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
-from leeboard.api.seating import seat_team
+from leeboard.api.seating import models_of, seat_team
 from leeboard.api.teams import MAX_AGENTS, MAX_ROUNDS, Agent, Described, Names, Positive
 from leeboard.errors import LeeboardError
 from leeboard.experiments.gold import likely_kind, pose
@@ -109,7 +109,7 @@ def lay_out(experiment: Experiment, title: str, folder: Path) -> SweepSpec:
     policies = axes.pop("policy")
     matches = [_match(policy, policies) for policy in policies]
     if experiment.base_url and axes["model"] == axes["team"] == (None,):
-        raise LeeboardError('base_url needs a model\'s name too: add model = "openai:NAME".')
+        raise LeeboardError('A base URL needs a model\'s name too: add model = "openai:NAME".')
     parts = max(len(question.evidence) for question in questions)
     cells: list[Cell] = []
     for values in product(*axes.values()):
@@ -185,8 +185,7 @@ def _team(
     if parts and not team:  # As in a team file, an agent with evidence gets no persona.
         team = [Agent(persona="")] * (point["agents"] or parts)
     spec = seat_team(team, point["agents"], given).spec
-    models = [seat.model for seat in spec.seats] + [(spec.verifier and spec.verifier.model) or ""]
-    if any(model.startswith("human:") for model in models):
+    if any(model.startswith("human:") for model in models_of(spec)):
         raise LeeboardError("A sweep cannot wait for a person. Use a model in place of human:.")
     baseline = policy in (*ALONE, "debate") or policy.startswith("vote")
     return spec.model_copy(update={"verifier": None}) if baseline else spec

@@ -7,9 +7,11 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
+from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, ParamSpec, Self, TypeVar, cast
 
 from leeboard.errors import LeeboardError
 from leeboard.guards.child import run_child
@@ -23,10 +25,12 @@ from leeboard.runtime.ledger import Limits
 from leeboard.runtime.store import StorePath
 
 Client = TypeVar("Client")
+P = ParamSpec("P")
 
 DEFAULT_GRACE = 10.0
 INSISTENT = 10
 """A program is ended only after this many refusals in a row."""
+_cancel: ContextVar[threading.Event | None] = ContextVar("cancel", default=None)
 
 
 def _log(text: str) -> None:
@@ -47,9 +51,9 @@ class Guard:
 
     def __init__(
         self,
+        *,
         budget: int | None = None,
         max_cost: float | None = None,
-        *,
         on_loop: OnLoop = "warn",
         allowance: int | None = None,
         prices: PriceList | None = None,
@@ -125,22 +129,20 @@ def guard(
     store_text: bool = True,
     grace: float = DEFAULT_GRACE,
     stdout: int | None = None,
-    warn: Callable[[str], object] = _log,
-    cancel: threading.Event | None = None,
 ) -> GuardResult:
     """Run a program unchanged, with its OpenAI and Anthropic calls passing through a guard.
 
-    A program that does nothing but ask again for `grace` seconds after it was refused is ended,
-    as it is when `cancel` is set. `stdout` is a file descriptor for its output.
+    A program that does nothing but ask again for `grace` seconds after it was refused is ended.
+    `stdout` is a file descriptor for its output. Warnings go to the logger named "leeboard".
     """
     from leeboard.guards.proxy import Proxy
 
     rules = Rules(Limits.of(budget, max_cost), on_loop, allowance, prices, store_text)
     words = _checked(command)
     if not grace >= 0:
-        raise LeeboardError(f"The grace must be a number of seconds, 0 or more: {grace}.")
+        raise LeeboardError(f"--grace must be a number of seconds, 0 or more, not {grace}.")
     upstreams = find_upstreams(os.environ)
-    core = Core(rules, words, store, warn)
+    core, cancel = Core(rules, words, store, _log), _cancel.get()
 
     def must_end() -> bool:
         began, length = core.streak or (0.0, 0)
@@ -161,14 +163,22 @@ def guard(
     return core.close(f"The program {ending}." if status else None, status)
 
 
-async def guard_async(command: Sequence[str | os.PathLike[str]], **options: Any) -> GuardResult:
-    """`guard`, with the same options. Cancelling it ends the program."""
-    cancel = options.pop("cancel", None) or threading.Event()
-    try:
-        return await asyncio.to_thread(guard, command, cancel=cancel, **options)
-    except asyncio.CancelledError:
-        cancel.set()
-        raise
+def _in_a_thread(plain: Callable[P, GuardResult]) -> Callable[P, Coroutine[Any, Any, GuardResult]]:
+    @wraps(plain)
+    async def twin(*arguments: P.args, **options: P.kwargs) -> GuardResult:
+        token = _cancel.set(cancel := threading.Event())
+        try:
+            return await asyncio.to_thread(plain, *arguments, **options)
+        finally:
+            cancel.set()
+            _cancel.reset(token)
+
+    twin.__name__ = twin.__qualname__ = f"{plain.__name__}_async"
+    return twin
+
+
+guard_async = _in_a_thread(guard)
+"""Cancelling it ends the program."""
 
 
 def _checked(command: Sequence[str | os.PathLike[str]]) -> list[str]:

@@ -99,8 +99,9 @@ def plan_budget(
     seated = seat_team(team, agents, {**given, "budget": budget, "max_cost": max_cost})
     spec, options = seated.spec, seated.options
     limits = Limits.of(options.budget, options.max_cost)
+    address = seated.settings.address_for
     rates = [
-        find_price(s.model, options.prices, s.base_url or options.base_url) for s in spec.seats
+        find_price(s.model, options.prices, s.base_url or address(s.model)) for s in spec.seats
     ]
     if limits.cost and None in rates:
         unpriced = spec.seats[rates.index(None)].model

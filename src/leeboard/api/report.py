@@ -1,8 +1,6 @@
 """One HTML file that explains a run, a log or a folder of logs."""
 
-import math
 import os
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,42 +8,43 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from leeboard.api.checked import check_conversation
+from leeboard.api.checked import check_conversation, check_truth
 from leeboard.api.runs import read_result
-from leeboard.api.sources import STDIN, Source, find_sources, read_source
+from leeboard.api.sources import STDIN, Source, find_run, find_sources, names_a_run, read_source
 from leeboard.errors import LeeboardError
 from leeboard.files.text import PathLike
-from leeboard.monitor.turns import Embedder
 from leeboard.reports.charts import save_chart
 from leeboard.reports.collection import talks_page
 from leeboard.reports.dialogue import PAGE_BYTES
-from leeboard.reports.embedding import remembering_embedder
 from leeboard.reports.page import Page, charts_in
 from leeboard.reports.rendering import render
 from leeboard.reports.runs import run_page, side_by_side
 from leeboard.reports.subject import Subject
 from leeboard.reports.talks import Episode, Talk, read_talk
-from leeboard.reports.wording import listed
-from leeboard.runtime.store import Store, StoredRun, StorePath
+from leeboard.runtime.store import Store, StorePath
 from leeboard.transcripts import Conversation
+from leeboard.wording import listed
 
-_RUN_ID = re.compile("[0-9a-fA-F]{1,10}")
 _FORMATS = ("svg", "png")
 _ERRORS_SHOWN = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    path: Path
+    out: Path
     verdict: str
     """The sentence at the top of the page."""
     figures: tuple[Path, ...] = ()
     errors: tuple[str, ...] = ()
     """What was wrong with each file that could not be read."""
 
+    @property
+    def path(self) -> Path:
+        return self.out
+
     def to_json(self) -> dict[str, Any]:
         return {
-            "out": str(self.path),
+            "out": str(self.out),
             "verdict": self.verdict,
             "figures": [str(path) for path in self.figures],
             "errors": list(self.errors),
@@ -59,43 +58,44 @@ def report(
     figure_format: str = "svg",
     only: str | None = None,
     truth: float | None = None,
-    embeddings: bool = True,
+    words_only: bool = False,
     store: StorePath = None,
+    embeddings: bool = True,
 ) -> Report:
     """Write a page that opens offline. A target is a run's id, a log, a folder, or `-` for stdin.
 
     `figures` names a folder in which to save each figure too, as "svg" or "png". `only` keeps the
-    conversations whose names hold that text. `truth` and `embeddings` are as in `check`. A bad file
+    conversations whose names hold that text. `truth` and `words_only` are as in `check`. A bad file
     among good ones is listed in `errors`; if nothing can be read, `LeeboardError` is raised.
     """
     if not targets:
         raise LeeboardError("Name a run, a log or a folder to report on.")
-    if truth is not None and not math.isfinite(truth):
-        raise LeeboardError(f"The truth must be a finite number, not {truth}.")
+    check_truth(truth)
     if figure_format.lower() not in _FORMATS:
-        raise LeeboardError(f"Figures are saved as svg or png, not as {figure_format}.")
+        raise LeeboardError(f"--figure-format must be svg or png, not {figure_format!r}.")
     path = Path(out).expanduser()
     folder = None if figures is None else Path(figures).expanduser()
     given = [os.fspath(target) for target in targets]
+    names = [name for name in given if not names_a_run(name)]
+    embeddings = embeddings and not words_only
     errors: list[str] = []
     with Store(store) as opened:
-        runs, sources = _sort_out(given, opened)
+        runs = list(dict.fromkeys(find_run(opened, name) for name in filter(names_a_run, given)))
+        sources = find_sources(names)
         inputs = [opened.path, *(Path(source.name) for source in sources)]
         _check_places(path, folder, inputs)
-        embedder = remembering_embedder if embeddings else None
         room = PAGE_BYTES // (len(runs) + bool(sources))
 
         def keep(_: int, name: str) -> bool:
             return _is_wanted(name, only)
 
         pages = [
-            run_page(Subject(opened, run.title, read_result(opened, run), embedder, room, keep))
+            run_page(Subject(opened, run.title, read_result(opened, run), embeddings, room, keep))
             for run in runs
         ]
         if sources:
-            names = [name for name in given if not _names_a_run(name)]
-            talks = _talks(sources, only, truth, embedder, store, errors)
-            if logs := talks_page(listed(names), talks, embedder, room=room):
+            talks = _talks(sources, only, truth, embeddings, store, errors)
+            if logs := talks_page(listed(names), talks, embeddings, room=room):
                 pages.append(logs)
             elif not errors:
                 missing = f"has {only!r} in its name" if only else f"was found in {listed(names)}"
@@ -109,22 +109,8 @@ def report(
     return Report(path, page.verdict, tuple(saved), tuple(errors))
 
 
-def _names_a_run(name: str) -> bool:
-    return not os.path.lexists(name) and _RUN_ID.fullmatch(name) is not None
-
-
 def _is_wanted(name: str, only: str | None) -> bool:
     return only is None or only.casefold() in name.casefold()
-
-
-def _sort_out(names: Sequence[str], store: Store) -> tuple[list[StoredRun], list[Source]]:
-    runs = []
-    for name in filter(_names_a_run, names):
-        try:
-            runs.append(store.find(name))
-        except LeeboardError as error:
-            raise LeeboardError(f"There is no file at {name}. {error}") from None
-    return list(dict.fromkeys(runs)), find_sources(n for n in names if not _names_a_run(n))
 
 
 def _check_places(path: Path, folder: Path | None, inputs: Sequence[Path]) -> None:
@@ -148,7 +134,7 @@ def _talks(
     sources: Sequence[Source],
     only: str | None,
     truth: float | None,
-    embedder: Embedder | None,
+    embeddings: bool,
     store: StorePath,
     errors: list[str],
 ) -> Iterator[Talk]:
@@ -158,15 +144,15 @@ def _talks(
                 origin = "standard input" if source.name == STDIN else conversation.source
                 name = f"{origin} · {conversation.title}" if conversation.title else origin
                 if _is_wanted(name, only):
-                    yield _talk(name, conversation, truth, embedder)
+                    yield _talk(name, conversation, truth, embeddings)
         except LeeboardError as error:
             if not source.is_no_log(error):
                 errors.append(str(error))
 
 
-def _talk(name: str, log: Conversation, truth: float | None, embedder: Embedder | None) -> Talk:
+def _talk(name: str, log: Conversation, truth: float | None, embeddings: bool) -> Talk:
     if log.beliefs is None:
-        talk = read_talk(name, log.turns, embedder)
+        talk = read_talk(name, log.turns, embeddings)
         return replace(talk, notes=[*log.notes, *talk.notes])
     checked = check_conversation(log, truth=truth)
     notes = list(checked.notes)

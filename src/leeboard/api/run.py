@@ -12,7 +12,6 @@ from leeboard.models.registry import ModelLike
 from leeboard.protocols.consensus.result import RunResult
 from leeboard.runtime.account import PriceList
 from leeboard.runtime.blocking import blocking
-from leeboard.runtime.settings import Settings
 from leeboard.runtime.store import StorePath
 
 
@@ -86,9 +85,7 @@ async def run_async(
         spec.question,
         spec,
         limits=limits_or_default(options.budget, options.max_cost),
-        settings=Settings(options.base_url).changed(
-            timeout=options.timeout, concurrency=options.concurrency
-        ),
+        settings=seated.settings,
         store=store,
         prices=options.prices,
         functions=seated.functions.by_name,

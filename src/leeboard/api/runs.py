@@ -8,7 +8,7 @@ from typing import Any
 from leeboard.api.driving import drive
 from leeboard.errors import LeeboardError
 from leeboard.models.registry import Functions
-from leeboard.protocols.registry import find_protocol
+from leeboard.protocols.registry import can_resume, find_protocol, result_type
 from leeboard.runtime.account import Account, PriceList, read_books
 from leeboard.runtime.blocking import blocking
 from leeboard.runtime.ledger import Limits
@@ -51,9 +51,10 @@ async def resume_async(
     *,
     budget: int | None = None,
     max_cost: float | None = None,
+    prices: PriceList | None = None,
     base_url: str | None = None,
     timeout: float | None = None,
-    prices: PriceList | None = None,
+    concurrency: int | None = None,
     functions: Sequence[Callable[..., Any]] = (),
     store: StorePath = None,
     progress: Callable[[Any], object] | None = None,
@@ -70,11 +71,13 @@ async def resume_async(
         named.name(function)
     with Store(store) as opened:
         stored = opened.find(run)
-        protocol = find_protocol(stored.kind)
-        if protocol is None:
+        if not can_resume(stored.kind):
             raise LeeboardError(f"A {stored.kind} run cannot be resumed. Start it again.")
+        protocol = find_protocol(stored.kind)
         spec = opened.spec(stored.id)
-        settings = Settings(**spec["settings"]).changed(base_url=base_url, timeout=timeout)
+        settings = Settings(**spec["settings"]).changed(
+            base_url=base_url, timeout=timeout, concurrency=concurrency
+        )
         with Account(
             opened, stored.id, stored.kind, spec["prices"] | dict(prices or {})
         ) as account:
@@ -83,15 +86,14 @@ async def resume_async(
                 return protocol.result.model_validate(end.data)
             account.restart(more)
             runtime = Runtime(account, settings, named.by_name, progress)
-            return await drive(protocol, runtime, protocol.spec.model_validate(spec["job"]))
+            return await drive(runtime, protocol.spec.model_validate(spec["job"]))
 
 
 resume = blocking(resume_async)
 
 
 def read_result(store: Store, stored: StoredRun) -> Result:
-    protocol = find_protocol(stored.kind)
-    shape = protocol.result if protocol else Result
+    shape = result_type(stored.kind)
     end = _ending(store, stored.id)
     running = end is None and store.is_running(stored.id)
     if end := end or _ending(store, stored.id):  # It may have ended since the first look.

@@ -15,11 +15,11 @@ from leeboard.errors import LeeboardError
 from leeboard.files.graphs import load_graph
 from leeboard.files.text import MIB, read_text, well_formed
 from leeboard.files.toml import read_toml, validated
-from leeboard.models.registry import DEFAULT_MODEL, SERVED, Functions
+from leeboard.models.registry import Functions
 from leeboard.protocols.consensus.answers import Answers, answers_for
 from leeboard.protocols.consensus.personas import default_persona
 from leeboard.protocols.consensus.spec import AnswerKind, RunSpec, Seat, VerifierSpec
-from leeboard.runtime.settings import check_address
+from leeboard.runtime.settings import Settings, check_address, default_model
 from leeboard.theory.forecast import TOPOLOGIES
 from leeboard.theory.graph import Graph, listing
 from leeboard.theory.placement import place
@@ -37,13 +37,23 @@ class Seated:
     options: RunOptions
     functions: Functions
 
+    @property
+    def settings(self) -> Settings:
+        given = self.options.model_dump(include={"base_url", "timeout", "concurrency"})
+        return Settings.of(models_of(self.spec), **given)
+
+
+def models_of(spec: RunSpec) -> list[str]:
+    models = [seat.model for seat in spec.seats]
+    return [*models, spec.verifier.model] if spec.verifier and spec.verifier.model else models
+
 
 def seat_team(team: TeamSource, agents: int | None, given: Mapping[str, Any]) -> Seated:
     """`given` holds arguments by the names of `RunOptions`; None leaves the team file's value."""
     options = _options(team, {key: value for key, value in given.items() if value is not None})
     kind, names = _answer_kind(options)
     answers, functions = answers_for(kind, names), Functions()
-    seats = _addressed(_seats(options, agents, answers, functions), options.base_url)
+    seats = _seats(options, agents, answers, functions)
     topology, graph = _topology(options.topology, [seat.name for seat in seats])
     verifier = None
     if options.verifier:
@@ -128,13 +138,7 @@ def _seats(
         raise LeeboardError(f"--agents must be from 1 to {MAX_AGENTS}, not {count}.")
     if options.agent and count not in (None, len(options.agent)):
         raise LeeboardError(f"The team has {len(options.agent)} agents, so leave out --agents.")
-    if (
-        options.base_url
-        and not options.model
-        and not all(a.model for a in options.agent or [Agent()])
-    ):
-        raise LeeboardError("--base-url needs a model's name too: add --model openai:NAME.")
-    models = options.model or (DEFAULT_MODEL,)
+    models = options.model
     size = count or (len(models) if len(models) > 1 else DEFAULT_AGENTS)
     seats = []
     for index, agent in enumerate(options.agent or [Agent()] * size):
@@ -143,10 +147,11 @@ def _seats(
         notes = "\n\n".join(filter(None, [agent.notes.strip(), _read_all(agent.context)]))
         if agent.fixed and agent.start is None:
             raise LeeboardError(f"The fixed agent {name!r} needs a belief to hold: give it start.")
+        model = agent.model or (models[index % len(models)] if models else None)
         seats.append(
             Seat(
                 name=name,
-                model=functions.name(agent.model or models[index % len(models)]),
+                model=functions.name(model or default_model(agent.base_url or options.base_url)),
                 base_url=agent.base_url and check_address(agent.base_url),
                 persona=agent.persona or ("" if notes or agent.persona == "" else persona),
                 notes=notes,
@@ -160,15 +165,6 @@ def _seats(
     if all(seat.fixed for seat in seats):
         raise LeeboardError("Every agent is fixed. Leave at least one free to answer.")
     return seats
-
-
-def _addressed(seats: list[Seat], base_url: str | None) -> list[Seat]:
-    """A base URL is for `openai:` models, unless the whole team is on one other provider."""
-    providers = {seat.model.partition(":")[0] for seat in seats}
-    if not base_url or len(providers) > 1 or not providers <= SERVED.keys() - {"openai"}:
-        return seats
-    address = check_address(base_url)
-    return [seat.model_copy(update={"base_url": seat.base_url or address}) for seat in seats]
 
 
 def _read_all(paths: Sequence[Path]) -> str:
@@ -213,7 +209,7 @@ def _verifier(
 ) -> VerifierSpec:
     if verifier.command:
         program = verifier.command[0]
-        if not shutil.which(folder / program if os.path.dirname(program) else program):  # noqa: PTH120
+        if not shutil.which(str(folder / program) if os.path.dirname(program) else program):  # noqa: PTH120
             raise LeeboardError(
                 f"The verifier's program {program!r} was not found, or may not be run. "
                 "Give its path, with its interpreter first if it is a script."

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from leeboard.errors import LeeboardError
 from leeboard.files.text import NotTextError, PathLike
-from leeboard.runtime.store import Store, StorePath
+from leeboard.runtime.store import Store, StoredRun, StoreError, StorePath
 from leeboard.runtime.transcript import run_conversations
 from leeboard.transcripts import Conversation, NoConversationError, read_conversations, read_stream
 
 STDIN = "-"
 
 _SQLITE = b"SQLite format 3\0"
-_RUN_ID = re.compile(r"[0-9a-fA-F]{3,10}")
+_RUN_ID = re.compile(r"[0-9a-fA-F]{1,10}")
 _LOG_SUFFIXES = {".json", ".jsonl", ".ndjson", ".eval", ".csv", ".tsv"}
 _MAYBE_SUFFIXES = {"", ".txt", ".log", ".md", ".out", ".db", ".sqlite"}
 _JSON_START = re.compile(rb'[\s\[]*\{\s*"')
@@ -40,19 +40,19 @@ class Source:
         return self.in_folder and (binary or isinstance(error, NoConversationError))
 
 
-def resolve(target: PathLike, *, store: StorePath = None) -> Iterator[Conversation]:
-    """The conversations of a file, a folder, a store, a run id or `-`. Any bad one raises."""
-    found = False
-    for source in find_sources([target]):
-        try:
-            for conversation in read_source(source, store):
-                found = True
-                yield conversation
-        except LeeboardError as error:
-            if not source.is_no_log(error):
-                raise
-    if not found:
-        raise NoConversationError(f"{target} holds no conversation.")
+def names_a_run(name: str) -> bool:
+    """A file of that name comes first."""
+    return not os.path.lexists(name) and _RUN_ID.fullmatch(name) is not None
+
+
+def find_run(store: Store, name: str) -> StoredRun:
+    """For a name that could also have been meant as a file's."""
+    try:
+        return store.find(name)
+    except StoreError:
+        raise
+    except LeeboardError as error:
+        raise LeeboardError(f"There is no file at {name}. {error}") from None
 
 
 def find_sources(targets: Iterable[PathLike]) -> list[Source]:
@@ -75,7 +75,7 @@ def read_source(source: Source, store: StorePath = None) -> Iterator[Conversatio
         raise LeeboardError(
             f"No log was found in {name}. Name a file itself to see why it is not one."
         )
-    if not os.path.lexists(name) and _RUN_ID.fullmatch(name):
+    if names_a_run(name):
         return _stored(store, name, name)
     if _start(name).startswith(_SQLITE):
         return _stored(name, name, None)
@@ -85,12 +85,7 @@ def read_source(source: Source, store: StorePath = None) -> Iterator[Conversatio
 def _stored(path: StorePath, source: str, wanted: str | None) -> Iterator[Conversation]:
     found = False
     with Store(path) as store:
-        try:
-            runs = [store.find(wanted)] if wanted else store.runs()[::-1]
-        except LeeboardError as error:
-            if wanted:
-                raise LeeboardError(f"There is no file at {source}. {error}") from None
-            raise NoConversationError(str(error)) from None
+        runs = [find_run(store, wanted)] if wanted else store.runs()[::-1]
         for run in runs:
             for name, turns in run_conversations(store, run.id).items():
                 found = True

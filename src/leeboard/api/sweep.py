@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
-from leeboard.api.driving import drive, limits_or_default
+from leeboard.api.driving import begin, drive, limits_or_default
 from leeboard.api.experiment import Experiment, lay_out
+from leeboard.api.seating import models_of
 from leeboard.errors import LeeboardError
-from leeboard.experiments import PROTOCOL
 from leeboard.experiments.outputs import TABLE, replacing
 from leeboard.experiments.spec import SweepSpec
 from leeboard.files.text import read_text
@@ -25,6 +24,7 @@ from leeboard.runtime.store import Store, StorePath
 MARKER = "run.txt"
 """Holds the id of the sweep that a folder belongs to."""
 _MAY_CHANGE = {"title", "out", "scheduler"}
+_SETTINGS = {"base_url", "timeout", "concurrency", "requests_per_minute", "tokens_per_minute"}
 
 
 async def sweep_async(
@@ -36,6 +36,8 @@ async def sweep_async(
     max_cost: float | None = None,
     prices: PriceList | None = None,
     base_url: str | None = None,
+    timeout: float | None = None,
+    concurrency: int | None = None,
     store: StorePath = None,
     progress: Callable[[SweepResult], object] | None = None,
 ) -> SweepResult:
@@ -56,13 +58,12 @@ async def sweep_async(
         written.budget if budget is None else budget,
         written.max_cost if max_cost is None else max_cost,
     )
-    settings = Settings(base_url or written.base_url).changed(
-        timeout=written.timeout,
-        concurrency=written.concurrency,
-        requests_per_minute=written.requests_per_minute,
-        tokens_per_minute=written.tokens_per_minute,
-    )
+    written = written.model_copy(update={"base_url": base_url or written.base_url})
     spec = lay_out(written, file.name, file.parent)
+    settings = Settings.of(
+        (model for cell in spec.cells for model in models_of(cell.team)),
+        **written.model_dump(include=_SETTINGS),
+    ).changed(timeout=timeout, concurrency=concurrency)
     folder = (Path(out).expanduser() if out else _new_folder(file)).resolve()
     spec = spec.model_copy(update={"out": str(folder), "scheduler": scheduler})
     rates = written.prices | dict(prices or {})
@@ -70,17 +71,14 @@ async def sweep_async(
         if run := _earlier_sweep(opened, folder, spec):
             account = Account(opened, run, "sweep", rates)
         else:
-            job = {"job": spec.model_dump(mode="json"), "settings": asdict(settings)}
-            account = Account.begin(
-                opened, "sweep", spec.title, job | {"prices": rates}, limits, rates
-            )
+            account = begin(opened, "sweep", spec.title, spec, limits, settings, rates)
         with account:
             if run:
                 account.restart(limits)
             with replacing(folder / MARKER) as path:
                 path.write_text(f"{account.run}\n", encoding="utf-8")
             runtime = Runtime(account, settings, progress=progress)
-            return cast(SweepResult, await drive(PROTOCOL, runtime, spec))
+            return cast(SweepResult, await drive(runtime, spec))
 
 
 sweep = blocking(sweep_async)

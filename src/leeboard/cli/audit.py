@@ -1,7 +1,8 @@
 """`leeboard audit`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,6 +10,7 @@ from leeboard.cli import options
 from leeboard.cli.watching import watch
 
 
+@options.spending
 def command(
     draft: Annotated[Path | None, Argument(help="Markdown, text, PDF or Word.")] = None,
     task: Annotated[
@@ -35,10 +37,6 @@ def command(
     calibrate: Annotated[
         int | None, Option(metavar="TRIALS", help="Measure the roles on copies with seeded faults.")
     ] = None,
-    base_url: options.BaseUrl = None,
-    budget: options.Budget = None,
-    max_cost: options.MaxCost = None,
-    price: options.Prices = None,
     max_passes: Annotated[int | None, Option(help="Default: 25.")] = None,
     max_minutes: Annotated[
         float | None, Option(help="Of work: waiting for people is free. Default: 120.")
@@ -47,9 +45,7 @@ def command(
         float | None, Option(help="The transparency, 0 to 1, that complies. Default: 0.7.")
     ] = None,
     seed: Annotated[int | None, Option(help="Chooses the seeded faults.")] = None,
-    timeout: options.Timeout = None,
-    store: options.Store = None,
-    json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Revise a document through three roles until it holds.
 
@@ -58,32 +54,22 @@ def command(
     model. No file is written but --out.
     """
     from leeboard.api.audit import audit
-    from leeboard.models.prices import parse_price_flags
 
-    watch(
-        lambda progress: audit(
-            draft,
-            task=task,
-            sources=source or (),
-            constraints=constraint or (),
-            model=model or (),
-            team=team,
-            out=out,
-            review=review,
-            panel=panel or (),
-            calibrate=calibrate,
-            base_url=base_url,
-            budget=budget,
-            max_cost=max_cost,
-            prices=parse_price_flags(price or []),
-            max_passes=max_passes,
-            max_minutes=max_minutes,
-            least_ts=least_ts,
-            seed=seed,
-            timeout=timeout,
-            store=store,
-            progress=progress,
-        ),
-        store,
-        json,
+    job = partial(
+        audit,
+        draft,
+        task=task,
+        sources=source or (),
+        constraints=constraint or (),
+        model=model,
+        team=team,
+        out=out,
+        review=review,
+        panel=panel or (),
+        calibrate=calibrate,
+        max_passes=max_passes,
+        max_minutes=max_minutes,
+        least_ts=least_ts,
+        seed=seed,
     )
+    watch(job, **shared)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Self
 
 from leeboard.cli.bridge import describe_ask
-from leeboard.cli.output import one_line, remark
+from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.audit.results import AuditResult, Calibration, Estimate, Objection, Panel
+from leeboard.wording import one_line
 
 
 def describe(result: AuditResult) -> Iterator[str]:

@@ -7,15 +7,17 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from leeboard.cli import options
-from leeboard.cli.output import one_line, remark, say, say_json
+from leeboard.cli.output import remark, say, say_json
 from leeboard.cli.watching import watch
 from leeboard.errors import LeeboardError
+from leeboard.wording import one_line
 
 To = Annotated[
     str | None, Option(metavar="ID", help="Which question, by its id or person, if there are more.")
@@ -88,7 +90,7 @@ def reply(
         raise LeeboardError(f"{error} Your text is in {typed}") if typed else error from None
     if typed:
         typed.unlink()
-    watch(lambda progress: resume(ask.run, store=store, progress=progress), store, json)
+    watch(partial(resume, ask.run), store=store, json=json)
 
 
 def describe_ask(ask: Mapping[str, Any], store: Path | None = None) -> Iterator[str]:

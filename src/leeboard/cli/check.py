@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from leeboard.cli.options import Json, Store, Truth, WordsOnly
-from leeboard.cli.output import one_line, remark, say, say_json
+from leeboard.cli.output import remark, say, say_json
 from leeboard.errors import LeeboardError
+from leeboard.wording import one_line
 
 _NAMED = 5
 
@@ -23,7 +24,7 @@ def command(
         int | None, Option(metavar="N", help="The most processes to use. Default: one a core.")
     ] = None,
     store: Store = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Find where agents' logs collapsed, looped, swung or stalled."""
     from leeboard.api.check import Unread, check_each
@@ -33,13 +34,13 @@ def command(
     sources = find_sources(paths)
     summary = Summary()
     errors, passed_over = 0, []
-    with _progress(len(sources), as_json) as advance:
+    with _progress(len(sources), json) as advance:
         for outcome in check_each(
             sources, truth=truth, embeddings=not words_only, store=store, jobs=jobs, on_done=advance
         ):
             if not isinstance(outcome, Unread):
                 summary.add(outcome)
-                if as_json:
+                if json:
                     say_json(outcome.to_json())
             elif outcome.is_error:
                 errors += 1
@@ -51,7 +52,7 @@ def command(
         remark(f"Passed over, with no conversation: {', '.join(passed_over[:_NAMED])}{more}.")
     if not summary.conversations and not errors:
         raise LeeboardError("No log was found. Name a file itself to see why it is not one.")
-    if summary.conversations and not as_json:
+    if summary.conversations and not json:
         say("\n".join(summary.lines()))
     if errors and len(sources) > 1:
         remark(f"leeboard: {errors} of {len(sources)} files could not be read in full.")
@@ -59,9 +60,9 @@ def command(
 
 
 @contextmanager
-def _progress(files: int, as_json: bool) -> Iterator[Callable[[int], object]]:
+def _progress(files: int, json: bool) -> Iterator[Callable[[int], object]]:
     # JSON lines on the same terminal show progress themselves.
-    if files < 2 or not sys.stderr.isatty() or (as_json and sys.stdout.isatty()):
+    if files < 2 or not sys.stderr.isatty() or (json and sys.stdout.isatty()):
         yield lambda done: None
         return
     from rich.console import Console

@@ -4,9 +4,9 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
-from leeboard.api.checked import Checked
-from leeboard.cli.output import one_line
+from leeboard.api.checked import Explained
 from leeboard.monitor.turns import Finding
+from leeboard.wording import count, one_line
 
 _IN_FULL = 5
 _LISTED = 30
@@ -22,16 +22,16 @@ class Summary:
         self._verdicts: Counter[str] = Counter()
         self._wasted = 0
         self._estimated = False
-        self._first: list[Checked] = []
-        self._worst: list[tuple[int, int, Checked]] = []
-        self._noted: list[Checked] = []
+        self._first: list[Explained] = []
+        self._worst: list[tuple[int, int, Explained]] = []
+        self._noted: list[Explained] = []
         self._notes = 0
 
     @property
     def flagged(self) -> int:
         return self._verdicts.total()
 
-    def add(self, result: Checked) -> None:
+    def add(self, result: Explained) -> None:
         self.conversations += 1
         if self.conversations <= _IN_FULL:
             self._first.append(result)
@@ -66,7 +66,7 @@ class Summary:
             yield from self._table(worst)
         yield self._totals()
 
-    def _table(self, worst: list[Checked]) -> Iterator[str]:
+    def _table(self, worst: list[Explained]) -> Iterator[str]:
         yield f"{'wasted':>12}  {'verdict':<11}  {'onset':>6}  {'turns':>6}  conversation"
         for result in worst:
             main = max(result.findings, key=lambda finding: finding.wasted_tokens)
@@ -81,16 +81,15 @@ class Summary:
 
     def _totals(self) -> str:
         counts = [(self.conversations - self.flagged, "healthy")]
-        counts += [(count, kind) for kind, count in self._verdicts.most_common()]
-        listed = ", ".join(f"{count:,} {kind}" for count, kind in counts)
+        counts += [(times, kind) for kind, times in self._verdicts.most_common()]
+        listed = ", ".join(f"{times:,} {kind}" for times, kind in counts)
         waste = f" {_waste(self._wasted, self._estimated).capitalize()}." if self._wasted else ""
         return f"{self.conversations:,} conversations: {listed}.{waste}"
 
 
-def describe(result: Checked) -> Iterator[str]:
+def describe(result: Explained) -> Iterator[str]:
     unit = "round" if result.is_series else "turn"
-    plural = "" if result.turns == 1 else "s"
-    yield f"{_name(result)}: {result.verdict} ({result.turns:,} {unit}{plural})"
+    yield f"{_name(result)}: {result.verdict} ({count(result.turns, unit)})"
     by_waste = sorted(result.findings, key=lambda finding: -finding.wasted_tokens)
     for finding in sorted(by_waste[:_FINDINGS_SHOWN], key=lambda finding: finding.onset):
         yield from _finding(result, finding, unit)
@@ -99,7 +98,7 @@ def describe(result: Checked) -> Iterator[str]:
     yield from (f"  {line}" for line in _remarks(result))
 
 
-def _finding(result: Checked, finding: Finding, unit: str) -> Iterator[str]:
+def _finding(result: Explained, finding: Finding, unit: str) -> Iterator[str]:
     wasted = finding.wasted_tokens
     waste = f"; {_waste(wasted, not result.has_usage)}" if wasted else ""
     yield (
@@ -115,7 +114,7 @@ def _finding(result: Checked, finding: Finding, unit: str) -> Iterator[str]:
         yield f"  What to do: {one_line(finding.advice, _WIDE)}"
 
 
-def _remarks(result: Checked) -> Iterator[str]:
+def _remarks(result: Explained) -> Iterator[str]:
     if fit := result.fit:
         side = "above" if fit.dose > fit.ceiling else "below"
         yield (
@@ -131,6 +130,6 @@ def _waste(tokens: int, estimated: bool) -> str:
     return f"{'about ' if estimated else ''}{tokens:,} tokens wasted"
 
 
-def _name(result: Checked) -> str:
+def _name(result: Explained) -> str:
     source = "stdin" if result.source == "-" else result.source
-    return one_line(f"{source} {result.title}" if result.title else source, _WIDE)
+    return one_line(f"{source} {result.conversation}" if result.conversation else source, _WIDE)

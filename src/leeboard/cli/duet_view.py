@@ -9,9 +9,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from leeboard.cli.output import one_line, remark
+from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.duet.result import DuetFinding, DuetResult, Line
+from leeboard.wording import one_line
 
 SHOWN_TURNS = 8
 
@@ -32,7 +33,7 @@ def _transcript(result: DuetResult) -> Iterator[str]:
     for line in result.duets[0].transcript:
         if change := changes.get(line.turn):
             yield f"{'':10}> {change.summary}"
-        yield _turn(line, sys.maxsize)
+        yield _turn(line, 2 * len(line.text) + 1)
         if finding := findings.get(line.turn):
             yield f"{'':10}! {_finding(finding)}"
     yield ""

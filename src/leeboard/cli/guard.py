@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from leeboard.cli import options
 from leeboard.cli.output import remark, say_json
+from leeboard.wording import count
 
 if TYPE_CHECKING:
     from leeboard.guards.result import GuardResult
@@ -37,20 +38,25 @@ def command(
         ),
     ] = None,
     prices: options.Prices = None,
-    no_text: Annotated[
-        bool, Option("--no-text", help="Journal no prompt, reply or argument.")
+    no_store_text: Annotated[
+        bool, Option("--no-store-text", help="Journal no prompt, reply or argument.")
     ] = False,
     grace: Annotated[
         float,
         Option(metavar="SECONDS", help="End a program that keeps asking this long after refusal."),
     ] = 10.0,
     store: options.Store = None,
-    as_json: options.Json = False,
+    json: options.Json = False,
 ) -> None:
     """Run your own program under a hard budget and the loop monitor."""
+    import logging
+
     from leeboard.api.guard import guard
     from leeboard.models.prices import parse_price_flags
 
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("leeboard: %(message)s"))
+    logging.getLogger("leeboard").addHandler(handler)
     result = guard(
         program,
         budget=budget,
@@ -59,12 +65,11 @@ def command(
         allowance=allowance,
         prices=parse_price_flags(prices or []),
         store=store,
-        store_text=not no_text,
+        store_text=not no_store_text,
         grace=grace,
-        stdout=sys.stderr.fileno() if as_json else None,
-        warn=_tell,
+        stdout=sys.stderr.fileno() if json else None,
     )
-    if as_json:
+    if json:
         say_json(result.to_json())
     else:
         for line in (*result.notes, _summary(result)):
@@ -83,7 +88,7 @@ def _tell(text: str) -> None:
 
 def _summary(result: "GuardResult") -> str:
     tokens = f"{result.tokens:,}" + (f" of {result.budget:,}" if result.budget else "")
-    parts = [f"{result.calls:,} call{'s' * (result.calls != 1)}", f"{tokens} tokens"]
+    parts = [count(result.calls, "call"), f"{tokens} tokens"]
     if result.cost:
         parts.append(
             f"${result.cost:.{4 if result.cost >= 0.001 else 6}f}"
@@ -92,7 +97,7 @@ def _summary(result: "GuardResult") -> str:
     if result.refused:
         parts.append(f"{result.refused:,} refused")
     if result.findings:
-        parts.append(f"{len(result.findings)} finding{'s' * (len(result.findings) != 1)}")
+        parts.append(count(len(result.findings), "finding"))
     return f"run {result.run} {result.outcome.replace('_', ' ')}: {', '.join(parts)}."
 
 

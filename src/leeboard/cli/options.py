@@ -1,14 +1,18 @@
 """Flags that mean the same in every command."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 Json = Annotated[bool, Option("--json", help="Print the result alone, as JSON.")]
 Store = Annotated[
     Path | None,
-    Option(metavar="FILE", help="The journal. Default: LEEBOARD_STORE, else your data folder."),
+    Option(
+        metavar="FILE", help="Where runs are kept. Default: LEEBOARD_STORE, else your data folder."
+    ),
 ]
 Budget = Annotated[int | None, Option(metavar="TOKENS", help="The most tokens to spend.")]
 MaxCost = Annotated[float | None, Option(metavar="USD", help="The most money to spend.")]
@@ -24,14 +28,10 @@ Models = Annotated[
     list[str] | None,
     Option("--model", metavar="PROVIDER:NAME", help="A model. Repeat for more than one."),
 ]
-BaseUrl = Annotated[
-    str | None, Option(metavar="URL", help="The address of an OpenAI-compatible server.")
-]
-Seed = Annotated[int, Option(help="Seeds sampling, where the model allows it.")]
+Seed = Annotated[int | None, Option(help="Seeds sampling, where the model allows it.")]
+Temperature = Annotated[float | None, Option(help="Default: the model's own.")]
 RunId = Annotated[str, Argument(metavar="RUN", help="A run's id, or its start.")]
-Timeout = Annotated[
-    float | None, Option(metavar="SECONDS", help="The wait for one reply. Default: 120.")
-]
+RunIds = Annotated[list[str], Argument(metavar="RUN...", help="Runs' ids, or their starts.")]
 Team = Annotated[Path | None, Option(metavar="FILE", help="A team file, in TOML.")]
 Agents = Annotated[int | None, Option(help="The team's size. Default: 5, or one for each model.")]
 Choices = Annotated[str | None, Option(metavar="A,B,C", help="The answer is one of these.")]
@@ -48,3 +48,35 @@ Truth = Annotated[
 WordsOnly = Annotated[
     bool, Option("--words-only", help="Do without the embedding model, a 23 MB download.")
 ]
+
+_SPENDING: dict[str, Any] = {
+    "budget": Budget,
+    "max_cost": MaxCost,
+    "prices": Prices,
+    "base_url": Annotated[
+        str | None, Option(metavar="URL", help="The address of the models' server.")
+    ],
+    "timeout": Annotated[
+        float | None, Option(metavar="SECONDS", help="The wait for one reply. Default: 120.")
+    ],
+    "concurrency": Annotated[int | None, Option(metavar="N", help="Calls at once. Default: 64.")],
+    "store": Store,
+    "json": Json,
+}
+
+
+def spending(command: Callable[..., None]) -> Callable[..., None]:
+    """Declare a command's `**shared` as the flags of every command that calls models."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if flag is Json else None,
+            annotation=flag,
+        )
+        for name, flag in _SPENDING.items()
+    ]
+    vars(command)["__signature__"] = signature.replace(parameters=[*own, *shared])
+    return command

@@ -58,7 +58,7 @@ def command(
         Option(metavar="S", help="For the re-based forecast: verdicts are S times the true error."),
     ] = 1.0,
     plot: Plot = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Find how hard a late verifier may push before the team swings."""
     from leeboard.api.plan_dose import plan_dose
@@ -79,7 +79,7 @@ def command(
         verifier_scale=verifier_scale,
         plot=plot,
     )
-    if as_json:
+    if json:
         say_json(plan.to_json())
     else:
         say("\n".join(plan.advice))

@@ -18,7 +18,7 @@ def command(
     ] = 12.0,
     directed: Directed = False,
     plot: Plot = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Choose the agents at which evidence cuts the team's error most."""
     from leeboard.api.plan_place import plan_place
@@ -26,7 +26,7 @@ def command(
     plan = plan_place(
         graph=graph, count=count, strength=strength, weight=weight, directed=directed, plot=plot
     )
-    if as_json:
+    if json:
         say_json(plan.to_json())
     else:
         say("\n".join(plan.advice))

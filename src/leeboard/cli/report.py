@@ -17,7 +17,7 @@ def command(
         Path | None, Option(metavar="FOLDER", help="Also save each figure in this folder.")
     ] = None,
     figure_format: Annotated[
-        str, Option("--format", metavar="svg|png", help="The kind of file for --figures.")
+        str, Option(metavar="svg|png", help="The kind of file for --figures.")
     ] = "svg",
     only: Annotated[
         str | None, Option(metavar="NAME", help="Keep the conversations with this in their name.")
@@ -25,7 +25,7 @@ def command(
     truth: Truth = None,
     words_only: WordsOnly = False,
     store: Store = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Explain a run, a log or a folder of logs in one HTML file."""
     from leeboard.api.report import report
@@ -37,16 +37,14 @@ def command(
         figure_format=figure_format,
         only=only,
         truth=truth,
-        embeddings=not words_only,
+        words_only=words_only,
         store=store,
     )
     for error in made.errors:
         remark(f"leeboard: {error}")
-    if as_json:
+    if json:
         say_json(made.to_json())
     else:
         say(made.verdict)
-        say(
-            f"Wrote {made.path}" + (f", and its figures in {figures}" if made.figures else "") + "."
-        )
+        say(f"Wrote {made.out}" + (f", and its figures in {figures}" if made.figures else "") + ".")
     raise Exit(2 if made.errors else 0)

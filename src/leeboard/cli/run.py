@@ -1,5 +1,6 @@
 """`leeboard run`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from leeboard.cli import options
 from leeboard.cli.watching import watch
 
 
+@options.spending
 def command(
     question: Annotated[str | None, Argument(help="Optional if the team file has one.")] = None,
     team: options.Team = None,
@@ -16,11 +18,7 @@ def command(
     number: options.Number = False,
     scores: options.Scores = None,
     model: options.Models = None,
-    base_url: options.BaseUrl = None,
     agents: options.Agents = None,
-    budget: options.Budget = None,
-    max_cost: options.MaxCost = None,
-    price: options.Prices = None,
     topology: Annotated[
         str | None,
         Option(help="auto (default), switching, complete, ring, reseated, star or a graph file."),
@@ -32,8 +30,8 @@ def command(
         bool, Option("--no-early-stop", help="Play every round, for experiments.")
     ] = False,
     max_tokens: Annotated[int | None, Option(help="A reply's cap. Default: 400.")] = None,
-    temperature: Annotated[float | None, Option(help="Default: the model's own.")] = None,
-    seed: Annotated[int | None, Option(help="Seeds sampling, where the model allows it.")] = None,
+    temperature: options.Temperature = None,
+    seed: options.Seed = None,
     verify_value: Annotated[
         str | None, Option(metavar="ANSWER", help="Verify against a known answer.")
     ] = None,
@@ -59,10 +57,7 @@ def command(
     verify_timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="For a verifying program. Default: 60.")
     ] = None,
-    timeout: options.Timeout = None,
-    concurrency: Annotated[int | None, Option(help="Calls at once. Default: 64.")] = None,
-    store: options.Store = None,
-    json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Run a team to one answer, under a hard budget.
 
@@ -71,7 +66,6 @@ def command(
     the embedded local model.
     """
     from leeboard.api.run import run
-    from leeboard.models.prices import parse_price_flags
 
     flags = {
         "value": _json_or_text(verify_value),
@@ -85,36 +79,26 @@ def command(
         "timeout": verify_timeout,
     }
     verifier = {name: value for name, value in flags.items() if value is not None} or None
-    watch(
-        lambda progress: run(
-            question,
-            team=team,
-            choices=choices,
-            number=number,
-            scores=scores,
-            model=model,
-            base_url=base_url,
-            agents=agents,
-            budget=budget,
-            max_cost=max_cost,
-            prices=parse_price_flags(price or []),
-            topology=topology,
-            tolerance=tolerance,
-            threshold=threshold,
-            max_rounds=max_rounds,
-            early_stop=False if no_early_stop else None,
-            max_tokens=max_tokens,
-            temperature=temperature,
-            seed=seed,
-            verifier=verifier,
-            timeout=timeout,
-            concurrency=concurrency,
-            store=store,
-            progress=progress,
-        ),
-        store,
-        json,
+    job = partial(
+        run,
+        question,
+        team=team,
+        choices=choices,
+        number=number,
+        scores=scores,
+        model=model,
+        agents=agents,
+        topology=topology,
+        tolerance=tolerance,
+        threshold=threshold,
+        max_rounds=max_rounds,
+        early_stop=False if no_early_stop else None,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        seed=seed,
+        verifier=verifier,
     )
+    watch(job, **shared)
 
 
 def _json_or_text(value: str | None) -> Any:

@@ -10,9 +10,10 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from leeboard.cli.output import one_line, remark
+from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.consensus.result import RunResult
+from leeboard.wording import one_line
 
 BAR = 16
 SHOWN_ROUNDS = 12

@@ -1,8 +1,12 @@
 """`leeboard runs`, `show` and `resume`."""
 
+from functools import partial
+from typing import Any
+
 from leeboard.cli import options
-from leeboard.cli.output import one_line, remark, say, say_json
+from leeboard.cli.output import remark, say, say_json
 from leeboard.cli.watching import present, watch
+from leeboard.wording import one_line
 
 
 def runs(store: options.Store = None, json: options.Json = False) -> None:
@@ -29,34 +33,16 @@ def show(run: options.RunId, store: options.Store = None, json: options.Json = F
     present(show(run, store=store), json, store)
 
 
+@options.spending
 def resume(
     run: options.RunId,
-    budget: options.Budget = None,
-    max_cost: options.MaxCost = None,
-    price: options.Prices = None,
-    base_url: options.BaseUrl = None,
-    timeout: options.Timeout = None,
-    store: options.Store = None,
-    json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Go on with a run, repeating no finished call.
 
     A --budget or --max-cost is the run's new total.
     """
     from leeboard.api.runs import resume
-    from leeboard.models.prices import parse_price_flags
 
-    watch(
-        lambda progress: resume(
-            run,
-            budget=budget,
-            max_cost=max_cost,
-            prices=parse_price_flags(price or []),
-            base_url=base_url,
-            timeout=timeout,
-            store=store,
-            progress=progress,
-        ),
-        store,
-        json,
-    )
+    job = partial(resume, run)
+    watch(job, **shared)

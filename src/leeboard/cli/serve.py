@@ -14,17 +14,17 @@ def command(
     ] = None,
     words_only: WordsOnly = False,
     store: Store = None,
-    as_json: Json = False,
+    json: Json = False,
 ) -> None:
     """Watch runs and answer their questions in a browser, on this machine only."""
     from leeboard.console.server import serve
 
     def ready(url: str) -> None:
-        if as_json:
+        if json:
             parts = urlsplit(url)
             say_json({"url": url, "port": parts.port, "token": parse_qs(parts.query)["token"][0]})
         else:
             say(url)
         remark("The console is at this address. Keep its token to yourself; Ctrl-C stops it.")
 
-    serve(port=port, embeddings=not words_only, store=store, ready=ready)
+    serve(port=port, words_only=words_only, store=store, ready=ready)

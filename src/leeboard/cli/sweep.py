@@ -1,7 +1,8 @@
 """`leeboard sweep`."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,6 +10,7 @@ from leeboard.cli import options
 from leeboard.cli.watching import watch
 
 
+@options.spending
 def command(
     experiment: Annotated[
         Path, Argument(metavar="EXPERIMENT.toml", help="The questions, the grid and the budget.")
@@ -21,12 +23,7 @@ def command(
         Path | None,
         Option(metavar="FOLDER", help="For the table and the report. Give it again to resume."),
     ] = None,
-    budget: options.Budget = None,
-    max_cost: options.MaxCost = None,
-    price: options.Prices = None,
-    base_url: options.BaseUrl = None,
-    store: options.Store = None,
-    json: options.Json = False,
+    **shared: Any,
 ) -> None:
     """Measure whether a team is worth its tokens, on your own questions.
 
@@ -42,20 +39,6 @@ def command(
     The exit status is 1 if the budget ran out first.
     """
     from leeboard.api.sweep import sweep
-    from leeboard.models.prices import parse_price_flags
 
-    watch(
-        lambda progress: sweep(
-            experiment,
-            scheduler=scheduler,
-            out=out,
-            budget=budget,
-            max_cost=max_cost,
-            prices=parse_price_flags(price or []),
-            base_url=base_url,
-            store=store,
-            progress=progress,
-        ),
-        store,
-        json,
-    )
+    job = partial(sweep, experiment, scheduler=scheduler, out=out)
+    watch(job, **shared)

@@ -9,10 +9,10 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from leeboard.cli.output import one_line, remark
+from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.sweep_result import SweepResult
-from leeboard.reports.wording import count
+from leeboard.wording import count, one_line
 
 SHOWN_PAIRS = 15
 LOG_EVERY = 10.0

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from leeboard.cli.output import remark, say, say_json
+from leeboard.wording import count
 
 if TYPE_CHECKING:
     from leeboard.runtime.results import Result
@@ -26,12 +27,18 @@ each standing. Other kinds are shown by their outcome and spend alone.
 
 
 def watch(
-    job: Callable[[Callable[[Any], None]], "Result"], store: Path | None, json: bool
+    job: Callable[..., "Result"],
+    *,
+    store: Path | None,
+    json: bool,
+    prices: list[str] | None = None,
+    **spending: object,
 ) -> NoReturn:
-    """Call `job(progress)`. After Ctrl-C, give the best result so far."""
+    """Call the job with these flags. After Ctrl-C, give the best result so far."""
     from contextlib import ExitStack
 
     from leeboard.api.runs import show
+    from leeboard.models.prices import parse_price_flags
 
     seen: list[Result] = []
     views: list[Callable[[Any], None]] = []
@@ -47,7 +54,9 @@ def watch(
                 for each in views:
                     each(standing)
 
-            result = job(progress)
+            result = job(
+                prices=parse_price_flags(prices or []), store=store, progress=progress, **spending
+            )
             progress(result)
     except KeyboardInterrupt:
         if seen:
@@ -68,7 +77,7 @@ def present(result: "Result", json: bool, store: Path | None) -> None:
     for line in view.describe(result) if view else ():
         say(line)
     say(f"{result.outcome.replace('_', ' ').capitalize()}. {result.reason}")
-    say(f"Spent {spend(result)} in {result.calls:,} call{'' if result.calls == 1 else 's'}.")
+    say(f"Spent {spend(result)} in {count(result.calls, 'call')}.")
     if result.unconfirmed_tokens:
         say(f"Of those, {result.unconfirmed_tokens:,} are the worst case of calls with no bill.")
     for note in result.notes:
@@ -85,7 +94,9 @@ def spend(result: "Result") -> str:
 
 
 def _next_step(result: "Result") -> str | None:
-    if result.kind not in VIEWS:
+    from leeboard.protocols.registry import can_resume
+
+    if not can_resume(result.kind):
         return None
     if result.outcome == "out_of_budget":
         more = f" --budget {2 * result.budget}" if result.budget else ""

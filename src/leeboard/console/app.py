@@ -18,7 +18,6 @@ from leeboard.console.access import Gate
 from leeboard.console.resuming import Resumer
 from leeboard.console.screens import Screen, Screens
 from leeboard.errors import LeeboardError
-from leeboard.monitor.turns import Embedder
 from leeboard.reports.rendering import Assets, report_assets, templates
 from leeboard.runtime.store import Store, StoreError
 
@@ -32,9 +31,9 @@ class _Answer(BaseModel):
     approve: bool = False
 
 
-def make_app(store: Store, token: str, port: int, embedder: Embedder | None) -> ASGIApp:
+def make_app(store: Store, token: str, port: int, embeddings: bool) -> ASGIApp:
     resumer = Resumer(store.path)
-    screens = Screens(store, resumer, embedder)
+    screens = Screens(store, resumer, embeddings)
 
     def index(request: Request) -> Response:
         return _show(request, screens.runs())

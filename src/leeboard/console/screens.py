@@ -8,13 +8,13 @@ from datetime import datetime
 from leeboard.api.bridge import inbox
 from leeboard.api.runs import RunSummary, read_result, runs
 from leeboard.console.resuming import Resumer
-from leeboard.monitor.turns import Embedder
+from leeboard.protocols.registry import can_resume
 from leeboard.reports.page import Badge, Link, Page, Prose, Section, Table
 from leeboard.reports.runs import run_page
 from leeboard.reports.subject import Subject, outcome_badge
-from leeboard.reports.wording import clip, count, moment
 from leeboard.runtime.people import Ask
 from leeboard.runtime.store import Store
+from leeboard.wording import clip, count, moment
 
 _SHOWN_EVENTS = ("start", "standing", "end", "settle", "round", "pass", "turn", "intervention")
 _MOST_RUNS = 500
@@ -46,7 +46,7 @@ class Screen:
 class Screens:
     store: Store
     resumer: Resumer
-    embedder: Embedder | None
+    embeddings: bool
 
     def runs(self) -> Screen:
         every, asks = runs(store=self.store.path), inbox(store=self.store.path)
@@ -66,7 +66,7 @@ class Screens:
         latest = [self.store.latest(stored.id, kind) for kind in _SHOWN_EVENTS]
         result, asks = read_result(self.store, stored), inbox(stored.id, store=self.store.path)
         failure = self.resumer.failures().get(stored.id, "")
-        idle = stored.kind != "guard" and not self.resumer.is_busy(stored.id)
+        idle = can_resume(stored.kind) and not self.resumer.is_busy(stored.id)
         halted = [Halted(stored.id, failure)]
         halted *= idle and result.outcome in _CAN_GO_ON and bool(failure or not asks)
         version = _version([event and event.seq for event in latest], result.outcome, asks, halted)
@@ -74,7 +74,7 @@ class Screens:
             self.store,
             stored.title,
             result,
-            self.embedder,
+            self.embeddings,
             keep=lambda at, _: place in (None, at),
             address=f"/runs/{stored.id}",
         )

@@ -10,7 +10,6 @@ import uvicorn
 from leeboard.console.access import HOST
 from leeboard.console.app import make_app
 from leeboard.errors import LeeboardError
-from leeboard.reports.embedding import remembering_embedder
 from leeboard.runtime.store import Store, StorePath
 
 USUAL_PORT = 8765
@@ -19,7 +18,7 @@ USUAL_PORT = 8765
 def serve(
     *,
     port: int | None = None,
-    embeddings: bool = True,
+    words_only: bool = False,
     store: StorePath = None,
     ready: Callable[[str], object] = print,
 ) -> None:
@@ -32,7 +31,7 @@ def serve(
         opened.runs()  # A damaged store is refused now, not in the browser.
         with _listen(port) as listener:
             token, bound = secrets.token_urlsafe(24), listener.getsockname()[1]
-            app = make_app(opened, token, bound, remembering_embedder if embeddings else None)
+            app = make_app(opened, token, bound, embeddings=not words_only)
             config = uvicorn.Config(
                 app,
                 lifespan="off",

@@ -7,16 +7,17 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from leeboard.guards.result import GuardResult
 from leeboard.runtime.results import Result
 from leeboard.runtime.runtime import Runtime
 
 HOMES = {
-    "audit": "protocols.audit",
-    "run": "protocols.consensus",
-    "duet": "protocols.duet",
-    "sweep": "experiments",
+    "audit": "leeboard.protocols.audit",
+    "run": "leeboard.protocols.consensus",
+    "duet": "leeboard.protocols.duet",
+    "sweep": "leeboard.experiments",
 }
-"""For each kind, the module that defines `PROTOCOL`."""
+"""For each kind that can be resumed, the module that defines `PROTOCOL`."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,18 @@ class Protocol:
     drive: Callable[[Runtime, Any], Awaitable[Result]]
 
 
-def find_protocol(kind: str) -> Protocol | None:
-    if kind not in HOMES:
-        return None
-    protocol: Protocol = import_module(f"leeboard.{HOMES[kind]}").PROTOCOL
+def can_resume(kind: str) -> bool:
+    """A guarded program is started again instead."""
+    return kind in HOMES
+
+
+def find_protocol(kind: str) -> Protocol:
+    protocol: Protocol = import_module(HOMES[kind]).PROTOCOL
     return protocol
+
+
+def result_type(kind: str) -> type[Result]:
+    """A kind from a later release still has what every result has."""
+    if can_resume(kind):
+        return find_protocol(kind).result
+    return GuardResult if kind == "guard" else Result

@@ -40,10 +40,10 @@ class Limits:
     def of(cls, budget: int | None, max_cost: float | Decimal | None) -> "Limits":
         """Check a user's limits."""
         if budget is not None and not (0 < budget < 2**62 and budget == int(budget)):
-            raise LeeboardError(f"The budget must be a whole number of tokens above 0: {budget}.")
+            raise LeeboardError(f"--budget must be a whole number above 0, not {budget}.")
         cost = None if max_cost is None else Decimal(str(max_cost))
         if cost is not None and not (cost.is_finite() and cost > 0):
-            raise LeeboardError(f"The cost limit must be a number of dollars above 0: {max_cost}.")
+            raise LeeboardError(f"--max-cost must be a number of dollars above 0, not {max_cost}.")
         return cls(None if budget is None else int(budget), cost)
 
     def allow(self, amount: Amount) -> bool:
