@@ -1,9 +1,10 @@
-"""Set Leeboard up in .venv, from the lock files, and use it. Needs only Python 3.11 or newer.
+"""Set Leeboard up in .venv, from the lock files, and use it. Needs only Python 3.11 to 3.14.
 
-python dev.py demo [FLAGS]  a team on the embedded model settles a question
-python dev.py test [ARGS]   run all the tests, or pytest with these arguments
-python dev.py lint          ruff, mypy and the import rules
-python dev.py lock          write the lock files again, after a change to pyproject.toml
+python dev.py demo [FLAGS]    a team on the embedded model settles a question
+python dev.py test [ARGS]     run all the tests, or pytest with these arguments
+python dev.py lowest [ARGS]   pytest, on the lowest versions that pyproject.toml allows
+python dev.py lint            ruff, mypy and the import rules
+python dev.py lock            write the lock files again, after a change to pyproject.toml
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 MAIN = ROOT / ".venv"
+LOWEST = MAIN / "lowest"
 FRAMEWORKS = MAIN / "frameworks"
 """The guard's hooks are tested apart, since AutoGen and onnx need different protobufs."""
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
@@ -43,7 +45,7 @@ def install(name, home=MAIN):
         return
     print(f"Installing into {home.relative_to(ROOT)}, once. This takes a minute.", file=sys.stderr)
     if not any((home / PROGRAMS).glob("pip*")):
-        venv.create(home, with_pip=True)
+        venv.create(home, with_pip=True, symlinks=os.name != "nt")
     pip = ["python", "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     run(*pip, "-r", str(lock), "-e", ".", home=home)
     stamp.write_text(wanted)
@@ -73,9 +75,21 @@ def lint():
     run("lint-imports")
 
 
-def lock(*flags):
+def install_uv():
     install("dev")
     run("python", "-m", "pip", "install", "--quiet", "uv")
+
+
+def lowest(*arguments):
+    install_uv()
+    run("uv", "venv", "--quiet", "--clear", "--python=3.11", str(LOWEST))
+    oldest = ["--resolution=lowest-direct", "--only-binary=:all:"]
+    run("uv", "pip", "install", "--quiet", f"--python={LOWEST}", *oldest, "-e", ".[dev]")
+    run("python", "-m", "pytest", *arguments, home=LOWEST)
+
+
+def lock(*flags):
+    install_uv()
     command = ["uv", "pip", "compile", "pyproject.toml", "--quiet", "--universal", *flags]
     command += ["--python-version=3.11", "--no-header", "--no-annotate"]
     run(*command, "--extra=dev", "-o", "requirements/dev.txt")
@@ -83,10 +97,16 @@ def lock(*flags):
     run(*command, "tests/guards/frameworks.txt", "-o", "requirements/frameworks.txt")
 
 
+JOBS = {job.__name__: job for job in (demo, test, lowest, lint, lock)}
+
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("Leeboard needs Python 3.11 or newer. Run this with one.")
-    jobs = {job.__name__: job for job in (demo, test, lint, lock)}
-    if not sys.argv[1:] or sys.argv[1] not in jobs:
+    # The locked onnxruntime has no wheel for a later one.
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):
+        sys.exit(
+            f"This script needs Python 3.11 to 3.14, not {sys.version.split()[0]}. With uv:\n"
+            f"    uv run --no-project --python 3.14 {' '.join(sys.argv)}\n"
+            "docs/install.md has the other ways to install."
+        )
+    if not sys.argv[1:] or sys.argv[1] not in JOBS:
         sys.exit(__doc__)
-    jobs[sys.argv[1]](*sys.argv[2:])
+    JOBS[sys.argv[1]](*sys.argv[2:])
