@@ -1,0 +1,72 @@
+"""Scripted stand-ins for the hosted and embedded models that the manual names."""
+
+import json
+import re
+
+from leeboard.models.base import Model, Reply, Usage
+from tests.support import auditors
+from tests.support.guarded import prose
+from tests.support.loopback import Response
+from tests.support.providers import ANTHROPIC, GOOGLE, OLLAMA, OPENAI
+
+_BY_PATH = {"/messages": ANTHROPIC, ":generateContent": GOOGLE, "/api/chat": OLLAMA}
+
+
+def answer(prompt):
+    """Every agent gives the first option, or 42, and every reviewer is content."""
+    if "explainability" in prompt or "You are the writer" in prompt:
+        return auditors.any_role([{"content": prompt}])
+    shape = re.search(r'"(belief|value|ok)": (<.*|\{.*|"<.*)', prompt)
+    if not shape:
+        return prose(prompt, words=12)
+    options = re.findall(r'"([^"]+)"', shape[2])
+    if shape[2].startswith("{"):
+        value = {option: float(option == options[0]) for option in options}
+    elif shape[1] == "ok":
+        value = True
+    else:
+        value = options[0].strip("<>") if options else 42
+    return json.dumps({"reason": "It fits.", shape[1]: value})
+
+
+def hosted(received):
+    """Answers in the format of whichever provider was asked."""
+    if received.path in ("/api/show", "/api/version"):
+        return Response({"model_info": {}, "version": "0.13.0"})
+    provider = next((p for path, p in _BY_PATH.items() if path in received.path), OPENAI)
+    prompt = "\n".join(_texts(received.body))
+    text = answer(prompt)
+    return Response(provider.reply(text, 1 + len(prompt) // 4, 1 + len(text) // 4))
+
+
+def _texts(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+
+
+class Embedded(Model):
+    """Held to the form, as the real one is."""
+
+    free = True
+    remote = False
+
+    def __init__(self, name):
+        self.name = name
+
+    def prompt_bound(self, request):
+        return 1 + sum(len(message.content) for message in request.messages) // 4
+
+    async def complete(self, request):
+        text = prose(request.messages, words=8)
+        if request.form:
+            text = json.dumps({field.name: _filled(field) for field in request.form})
+        return Reply(text, Usage(self.prompt_bound(request), min(20, request.max_tokens)))
+
+
+def _filled(field):
+    if field.kind in ("probabilities", "scores"):
+        return {option: float(option == field.options[0]) for option in field.options}
+    return {"text": "It fits.", "number": 42}.get(field.kind) or field.options[0]
