@@ -6,54 +6,38 @@ The names in `__all__` are the public surface. Submodules are internal and may c
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from leeboard.version import VERSION
+
+__version__ = VERSION
+
 # Names load on first use, so that the command starts fast.
 _HOMES = {
-    "Agent": "api.teams",
-    "Ask": "runtime.people",
-    "AuditResult": "protocols.audit.results",
-    "BudgetPlan": "api.plan_budget",
-    "CheckResult": "api.check",
-    "DosePlan": "api.plan_dose",
-    "DuetResult": "protocols.duet.result",
-    "Finding": "monitor.turns",
-    "Guard": "api.guard",
-    "GuardResult": "guards.result",
-    "LeeboardError": "errors",
-    "Monitor": "monitor.monitor",
-    "PlacePlan": "api.plan_place",
-    "Reply": "models.base",
-    "Report": "api.report",
-    "Result": "runtime.results",
-    "RunResult": "protocols.consensus.result",
-    "SweepResult": "protocols.sweep_result",
-    "ToolCall": "monitor.turns",
-    "ToolResult": "monitor.turns",
-    "Turn": "monitor.turns",
-    "Usage": "models.base",
-    "Verifier": "api.teams",
-    "audit": "api.audit",
-    "audit_async": "api.audit",
-    "check": "api.check",
-    "duet": "api.duet",
-    "duet_async": "api.duet",
-    "guard": "api.guard",
-    "guard_async": "api.guard",
-    "inbox": "api.bridge",
-    "plan_budget": "api.plan_budget",
-    "plan_dose": "api.plan_dose",
-    "plan_place": "api.plan_place",
-    "reply": "api.bridge",
-    "reply_async": "api.bridge",
-    "report": "api.report",
-    "resume": "api.runs",
-    "resume_async": "api.runs",
-    "run": "api.run",
-    "run_async": "api.run",
-    "runs": "api.runs",
-    "serve": "console.server",
-    "show": "api.runs",
-    "sweep": "api.sweep",
-    "sweep_async": "api.sweep",
+    "api.audit": ("audit", "audit_async"),
+    "api.bridge": ("inbox", "reply", "reply_async"),
+    "api.check": ("CheckResult", "check"),
+    "api.duet": ("duet", "duet_async"),
+    "api.export": ("export",),
+    "api.guard": ("Guard", "guard", "guard_async"),
+    "api.plan_budget": ("BudgetPlan", "plan_budget"),
+    "api.plan_dose": ("DosePlan", "plan_dose"),
+    "api.plan_place": ("PlacePlan", "plan_place"),
+    "api.report": ("Report", "report"),
+    "api.run": ("run", "run_async"),
+    "api.runs": ("RunSummary", "delete", "resume", "resume_async", "runs", "show"),
+    "api.sweep": ("sweep", "sweep_async"),
+    "api.teams": ("Agent", "Verifier"),
+    "console.server": ("serve",),
+    "errors": ("LeeboardError",),
+    "guards.result": ("GuardResult",),
+    "models.base": ("Reply", "Usage"),
+    "monitor.monitor": ("Monitor",),
+    "monitor.turns": ("Finding", "ToolCall", "ToolResult", "Turn"),
+    "protocols.audit.results": ("AuditResult",),
+    "protocols.consensus.result": ("RunResult",),
+    "protocols.duet.result": ("DuetResult",),
+    "protocols.sweep_result": ("SweepResult",),
+    "runtime.people": ("Ask",),
+    "runtime.results": ("Result",),
 }
 
 __all__ = [
@@ -74,6 +58,7 @@ __all__ = [
     "Report",
     "Result",
     "RunResult",
+    "RunSummary",
     "SweepResult",
     "ToolCall",
     "ToolResult",
@@ -83,8 +68,10 @@ __all__ = [
     "audit",
     "audit_async",
     "check",
+    "delete",
     "duet",
     "duet_async",
+    "export",
     "guard",
     "guard_async",
     "inbox",
@@ -110,13 +97,14 @@ if TYPE_CHECKING:
     from leeboard.api.bridge import inbox, reply, reply_async
     from leeboard.api.check import CheckResult, check
     from leeboard.api.duet import duet, duet_async
+    from leeboard.api.export import export
     from leeboard.api.guard import Guard, guard, guard_async
     from leeboard.api.plan_budget import BudgetPlan, plan_budget
     from leeboard.api.plan_dose import DosePlan, plan_dose
     from leeboard.api.plan_place import PlacePlan, plan_place
     from leeboard.api.report import Report, report
     from leeboard.api.run import run, run_async
-    from leeboard.api.runs import resume, resume_async, runs, show
+    from leeboard.api.runs import RunSummary, delete, resume, resume_async, runs, show
     from leeboard.api.sweep import sweep, sweep_async
     from leeboard.api.teams import Agent, Verifier
     from leeboard.console.server import serve
@@ -134,9 +122,10 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'leeboard' has no attribute {name!r}")
-        return getattr(import_module(f"leeboard.{_HOMES[name]}"), name)
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"leeboard.{home}"), name)
+        raise AttributeError(f"module 'leeboard' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return list(__all__)

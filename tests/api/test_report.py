@@ -71,7 +71,7 @@ def test_without_the_extra_the_page_says_how_to_install_it(report, log, monkeypa
     _, page = report(log)
     assert "The path that it took" not in page.charts
     assert "Words (Jaccard)" in page.text
-    assert page.text.count('pip install ".[report]"') == 2
+    assert page.text.count("needs the 'report' extra") == 2
 
 
 @pytest.mark.parametrize(

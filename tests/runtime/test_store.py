@@ -5,7 +5,7 @@ import pytest
 
 import leeboard
 from leeboard import LeeboardError
-from leeboard.runtime.store import Store
+from leeboard.runtime import store_file
 from tests.support.billing_server import BillingServer
 from tests.support.teams import averager
 
@@ -51,10 +51,10 @@ def test_a_file_that_is_no_database_is_refused_and_left_untouched(store):
 
 @pytest.mark.parametrize("pages", [8, 10, 12, 14])
 def test_a_full_disk_stops_the_spending_and_the_run_goes_on_later(monkeypatch, pages):
-    connect = Store._connect
+    connect = store_file.connect
 
-    def with_little_room(self):
-        database = connect(self)
+    def with_little_room(path):
+        database = connect(path)
         database.execute(f"PRAGMA max_page_count = {pages}")  # SQLite then reports a full disk.
         return database
 
@@ -63,7 +63,7 @@ def test_a_full_disk_stops_the_spending_and_the_run_goes_on_later(monkeypatch, p
             monkeypatch.context() as patch,
             pytest.raises(LeeboardError, match=r"disk is full.*resume"),
         ):
-            patch.setattr(Store, "_connect", with_little_room)
+            patch.setattr(store_file, "connect", with_little_room)
             leeboard.run("How much?", number=True, model="openai:m", base_url=server.url)
         (stopped,) = leeboard.runs()
         assert stopped.outcome == "interrupted"

@@ -1,10 +1,10 @@
-"""The human bridge: what runs are waiting to hear from people, and their answers."""
+"""What runs are waiting to hear from people, and their answers."""
 
 import getpass
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from leeboard.api.runs import read_result, resume_async
+from leeboard.api.runs import RESUMABLE, read_result, resume_async
 from leeboard.errors import LeeboardError
 from leeboard.files.text import well_formed
 from leeboard.runtime.blocking import blocking
@@ -13,19 +13,18 @@ from leeboard.runtime.results import Result
 from leeboard.runtime.store import Store, StoredRun, StorePath
 
 LONGEST_REPLY = 1_000_000
-_UNFINISHED = ("waiting", "interrupted", "out_of_budget", "failed", "running")
 
 
-def inbox(run: str | None = None, *, store: StorePath = None) -> list[Ask]:
-    """The open questions of one run or of all, oldest first."""
+def inbox(run: str | None = None, *, to: str | None = None, store: StorePath = None) -> list[Ask]:
+    """The open questions of one run or of all, oldest first. `to` is one's id, or a person."""
     with Store(store) as opened:
-        runs = opened.runs() if run is None else [opened.find(run)]
-        asks = [ask for stored in runs for ask in _open(opened, stored)]
+        runs = opened.runs()[::-1] if run is None else [opened.find(run)]
+        asks = [ask for stored in runs for ask in _open(opened, stored) if _is_to(ask, to)]
     return sorted(asks, key=lambda ask: ask.asked)
 
 
 def find_ask(run: str, to: str | None = None, *, store: StorePath = None) -> Ask:
-    """The open question that `to` names by its id, key or person, or else the only one."""
+    """The open question that `to` names by its id or person, or else the only one."""
     with Store(store) as opened:
         return _choose(opened, opened.find(run), to)
 
@@ -81,7 +80,11 @@ reply = blocking(reply_async)
 
 def _open(store: Store, stored: StoredRun) -> list[Ask]:
     asks = open_asks(store, stored.id)
-    return asks if asks and read_result(store, stored).outcome in _UNFINISHED else []
+    return asks if asks and read_result(store, stored).outcome in (*RESUMABLE, "running") else []
+
+
+def _is_to(ask: Ask, to: str | None) -> bool:
+    return to in (None, ask.id, ask.person)
 
 
 def _choose(store: Store, stored: StoredRun, to: str | None) -> Ask:
@@ -90,7 +93,7 @@ def _choose(store: Store, stored: StoredRun, to: str | None) -> Ask:
         raise LeeboardError(
             f"Run {stored.id} is not waiting for a reply. See: leeboard show {stored.id}"
         )
-    named = [ask for ask in asks if to is None or to in (ask.id, ask.key, ask.person)]
+    named = [ask for ask in asks if _is_to(ask, to)]
     if len(named) == 1:
         return named[0]
     listed = ", ".join(f"{ask.id} ({ask.person})" for ask in named or asks)

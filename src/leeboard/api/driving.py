@@ -15,7 +15,8 @@ from leeboard.runtime.ledger import Limits
 from leeboard.runtime.results import Result
 from leeboard.runtime.runtime import Runtime
 from leeboard.runtime.settings import Settings
-from leeboard.runtime.store import Store, StoreError, StorePath
+from leeboard.runtime.store import Store, StorePath
+from leeboard.runtime.store_file import StoreError
 
 DEFAULT_BUDGET = 100_000
 
@@ -54,12 +55,13 @@ def begin(
     prices: PriceList | None,
 ) -> Account:
     """Journal a new run, with all that resuming it will need."""
-    stored = {
-        "job": spec.model_dump(mode="json"),
-        "settings": asdict(settings),
-        "prices": dict(prices or {}),
-    }
+    stored = {"job": spec.model_dump(mode="json")} | sitting(settings, prices)
     return Account.begin(store, kind, title, stored, limits, prices)
+
+
+def sitting(settings: Settings, prices: PriceList | None) -> dict[str, Any]:
+    """What a resumption may change, and the next one then keeps."""
+    return {"settings": asdict(settings), "prices": dict(prices or {})}
 
 
 async def drive(runtime: Runtime, spec: BaseModel) -> Result:

@@ -63,6 +63,7 @@ class Experiment(Described):
     questions: Values[Path]
     answer: Annotated[Literal["number", "choice", "text"] | None, BeforeValidator(_word)] = None
     choices: Names = ()
+    lettered: bool = True
     within: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0
     limit: Count | None = None
     shuffle: bool = False
@@ -148,7 +149,10 @@ def _questions(experiment: Experiment, folder: Path) -> tuple[AnswerKind, list[Q
     numbered = list(enumerate(entries, 1))
     if experiment.shuffle:
         random.Random(0).shuffle(numbered)
-    return kind, [pose(entry, at, kind, choices) for at, entry in numbered[: experiment.limit]]
+    return kind, [
+        pose(entry, at, kind, choices, experiment.lettered)
+        for at, entry in numbered[: experiment.limit]
+    ]
 
 
 def _match(policy: str, policies: Sequence[str]) -> int | None:

@@ -21,6 +21,7 @@ from leeboard.guards.hooks import unreachable
 from leeboard.guards.result import GuardResult
 from leeboard.guards.upstreams import child_environment, find_upstreams
 from leeboard.runtime.account import PriceList
+from leeboard.runtime.commands import located
 from leeboard.runtime.ledger import Limits
 from leeboard.runtime.store import StorePath
 
@@ -188,12 +189,10 @@ def _checked(command: Sequence[str | os.PathLike[str]]) -> list[str]:
             "leeboard guard --budget 50000 -- python team.py"
         )
     words = [os.fspath(word) for word in command]
-    program = shutil.which(words[0])
-    if program is None:
+    if shutil.which(words[0]) is None:
         name = (words[0].split() or [""])[0].partition("=")[0]
         raise LeeboardError(
             f"There is no program {name!r} to run. Put it after --, unquoted, and a script after "
             "its interpreter: leeboard guard --budget 50000 -- python team.py"
         )
-    # Windows finds a .cmd or .bat file only by its whole name.
-    return [program, *words[1:]] if sys.platform == "win32" else words
+    return located(words)

@@ -53,13 +53,14 @@ class BudgetPlan:
     cheapest: str
     certificate: int
     """Tokens that are enough for the switching rule from any of the starts, however seated."""
+    simulated: bool = True
 
     @property
     def ok(self) -> bool:
         return any(each.agrees == 1 for each in self.topologies)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"topologies": list(map(asdict, self.topologies)), "simulated": True}
+        return asdict(self) | {"topologies": list(map(asdict, self.topologies))}
 
 
 def plan_budget(

@@ -45,6 +45,10 @@ class DosePlan:
     """A bound on that error's Euclidean norm, for a linear verifier on an undirected graph."""
     advice: tuple[str, ...]
 
+    @property
+    def ok(self) -> bool:
+        return self.stable is not False
+
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self) | {"advice": list(self.advice)}
         if self.stable is None:

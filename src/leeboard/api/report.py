@@ -1,7 +1,6 @@
 """One HTML file that explains a run, a log or a folder of logs."""
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from leeboard.api.checked import check_conversation, check_truth
+from leeboard.api.outputs import check_file, written_whole
 from leeboard.api.runs import read_result
 from leeboard.api.sources import STDIN, Source, find_run, find_sources, names_a_run, read_source
 from leeboard.errors import LeeboardError
@@ -73,7 +73,7 @@ def report(
     check_truth(truth)
     if figure_format.lower() not in _FORMATS:
         raise LeeboardError(f"--figure-format must be svg or png, not {figure_format!r}.")
-    path = Path(out).expanduser()
+    path = check_file(out, "report.html")
     folder = None if figures is None else Path(figures).expanduser()
     given = [os.fspath(target) for target in targets]
     names = [name for name in given if not names_a_run(name)]
@@ -104,7 +104,8 @@ def report(
         raise LeeboardError("\n".join(errors[:_ERRORS_SHOWN]))
     page = pages[0] if len(pages) == 1 else side_by_side(pages)
     page = replace(page, notes=[*_unread(errors), *page.notes])
-    _write(path, render(page))
+    with written_whole(path) as file:
+        file.write(render(page))
     saved = _save_figures(page, folder, figure_format.lower(), inputs) if folder else ()
     return Report(path, page.verdict, tuple(saved), tuple(errors))
 
@@ -115,12 +116,8 @@ def _is_wanted(name: str, only: str | None) -> bool:
 
 def _check_places(path: Path, folder: Path | None, inputs: Sequence[Path]) -> None:
     _spare(inputs, path)
-    if path.is_dir():
-        raise LeeboardError(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     if path.suffix.lower() not in (".html", ".htm"):
         raise LeeboardError(f"A report's name must end in .html, which {path} does not.")
-    if not path.parent.is_dir():
-        raise LeeboardError(f"There is no folder {path.parent} to save {path.name} in. Make it.")
     if folder and folder.exists() and not folder.is_dir():
         raise LeeboardError(f"{folder} is a file. Name a folder for the figures.")
 
@@ -172,17 +169,6 @@ def _unread(errors: Sequence[str]) -> list[str]:
         else []
     )
     return [f"Not read: {error}" for error in errors[:_ERRORS_SHOWN]] + rest
-
-
-def _write(path: Path, html: str) -> None:
-    """Whole or not at all, so that a full disk does not cost the last report."""
-    try:
-        with tempfile.TemporaryDirectory(prefix=".leeboard-", dir=path.parent) as folder:
-            draft = Path(folder, "report.html")
-            draft.write_bytes(html.encode())
-            draft.replace(path)
-    except OSError as error:
-        raise LeeboardError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _save_figures(page: Page, folder: Path, kind: str, inputs: Sequence[Path]) -> Iterator[Path]:

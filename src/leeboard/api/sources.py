@@ -9,20 +9,20 @@ from pathlib import Path
 
 from leeboard.errors import LeeboardError
 from leeboard.files.text import NotTextError, PathLike
-from leeboard.runtime.store import Store, StoredRun, StoreError, StorePath
+from leeboard.runtime.store import Store, StoredRun, StorePath
+from leeboard.runtime.store_file import ForeignError, StoreError, is_database
 from leeboard.runtime.transcript import run_conversations
 from leeboard.transcripts import Conversation, NoConversationError, read_conversations, read_stream
 
 STDIN = "-"
 
-_SQLITE = b"SQLite format 3\0"
 _RUN_ID = re.compile(r"[0-9a-fA-F]{1,10}")
 _LOG_SUFFIXES = {".json", ".jsonl", ".ndjson", ".eval", ".csv", ".tsv"}
 _MAYBE_SUFFIXES = {"", ".txt", ".log", ".md", ".out", ".db", ".sqlite"}
 _JSON_START = re.compile(rb'[\s\[]*\{\s*"')
 _NOT_LOGS = re.compile(
     r"(?:readme|licen[cs]e|copying|notice|changelog|contributing|authors|requirements)"
-    r"(?:-mit|-apache)?(?:\.md|\.txt)?|thumbs\.db|~\$.*",
+    r"(?:-mit|-apache)?(?:\.md|\.txt)?|thumbs\.db|.*-(?:wal|shm)|~\$.*",
     re.IGNORECASE,
 )
 _NOT_LOG_FOLDERS = {"__pycache__", "__MACOSX", "node_modules", "site-packages"}
@@ -37,7 +37,7 @@ class Source:
     def is_no_log(self, error: LeeboardError) -> bool:
         """Whether the error shows only that a folder has other files beside its logs."""
         binary = isinstance(error, NotTextError) and _suffix(self.name) not in _LOG_SUFFIXES
-        return self.in_folder and (binary or isinstance(error, NoConversationError))
+        return self.in_folder and (binary or isinstance(error, NoConversationError | ForeignError))
 
 
 def names_a_run(name: str) -> bool:
@@ -77,7 +77,7 @@ def read_source(source: Source, store: StorePath = None) -> Iterator[Conversatio
         )
     if names_a_run(name):
         return _stored(store, name, name)
-    if _start(name).startswith(_SQLITE):
+    if _is_database(name):
         return _stored(name, name, None)
     return read_conversations(name)
 
@@ -95,15 +95,19 @@ def _stored(path: StorePath, source: str, wanted: str | None) -> Iterator[Conver
         raise NoConversationError(f"{source} has no recorded turns.")
 
 
-def _start(path: PathLike) -> bytes:
+def _is_database(path: PathLike) -> bool:
+    # A pipe cannot be read twice.
+    return os.path.isfile(path) and is_database(Path(path).resolve())  # noqa: PTH113
+
+
+def _starts_as_json(path: Path) -> bool:
+    if _is_database(path):
+        return False
     try:
-        # A pipe cannot be read twice.
-        if not Path(path).is_file():
-            return b""
-        with Path(path).open("rb") as file:
-            return file.read(64)
-    except (OSError, ValueError):
-        return b""
+        with path.open("rb") as file:
+            return _JSON_START.match(file.read(64)) is not None
+    except OSError:
+        return False
 
 
 def _suffix(name: str) -> str:
@@ -119,7 +123,7 @@ def _in_folder(folder: str) -> Iterator[Source]:
             path = Path(parent, name)
             if name[0] == "." or _NOT_LOGS.fullmatch(name) or not os.path.isfile(path):  # noqa: PTH113
                 continue
-            if _suffix(name) in _LOG_SUFFIXES | _MAYBE_SUFFIXES or _JSON_START.match(_start(path)):
+            if _suffix(name) in _LOG_SUFFIXES | _MAYBE_SUFFIXES or _starts_as_json(path):
                 yield Source(str(path), _size(path), in_folder=True)
     yield from (Source(str(error.filename)) for error in unreadable)
 

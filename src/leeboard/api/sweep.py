@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
-from leeboard.api.driving import begin, drive, limits_or_default
+from leeboard.api.driving import begin, drive, limits_or_default, sitting
 from leeboard.api.experiment import Experiment, lay_out
 from leeboard.api.seating import models_of
 from leeboard.errors import LeeboardError
@@ -74,7 +74,7 @@ async def sweep_async(
             account = begin(opened, "sweep", spec.title, spec, limits, settings, rates)
         with account:
             if run:
-                account.restart(limits)
+                account.restart(limits, **sitting(settings, rates))
             with replacing(folder / MARKER) as path:
                 path.write_text(f"{account.run}\n", encoding="utf-8")
             runtime = Runtime(account, settings, progress=progress)

@@ -1,7 +1,5 @@
 """Teams and verifiers as users describe them, in Python or in a team file."""
 
-import shlex
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,6 +14,8 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+
+from leeboard.runtime.commands import split_command
 
 MAX_AGENTS = 256
 MAX_ROUNDS = 1_000
@@ -94,7 +94,7 @@ class Verifier(Described):
     def _split(cls, command: Any) -> Any:
         if not isinstance(command, str):
             return [str(word) for word in command] if isinstance(command, list | tuple) else command
-        return shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+        return split_command(command)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -1,12 +1,10 @@
 """`leeboard inbox` and `leeboard reply`."""
 
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,9 +34,9 @@ def inbox(
     """List what runs are waiting to hear from people."""
     from leeboard.api.bridge import find_ask, inbox
 
-    if (bare or to) and run is None:
-        raise LeeboardError("Name the run too: leeboard inbox RUN")
-    asks = [find_ask(run, to, store=store)] if run and (bare or to) else inbox(run, store=store)
+    if bare and run is None:
+        raise LeeboardError("Name the run too: leeboard inbox RUN --bare")
+    asks = [find_ask(run, to, store=store)] if run and bare else inbox(run, to=to, store=store)
     if json:
         say_json([ask.to_json() for ask in asks])
     elif not asks:
@@ -48,9 +46,9 @@ def inbox(
     elif run:
         say("\n".join(line for ask in asks for line in describe_ask(ask.to_json(), store)))
     else:
-        say(f"{'run':10}  {'id':6}  {'asked (UTC)':16}  {'kind':6}  {'for':12}  text")
+        say(f"{'run':10}  {'id':8}  {'asked (UTC)':16}  {'kind':6}  {'for':12}  text")
         for ask in asks:
-            asked = f"{datetime.fromtimestamp(ask.asked, UTC):%Y-%m-%d %H:%M}"
+            asked = ask.asked[:16].replace("T", " ")
             whom = f"{ask.kind:6}  {one_line(ask.person, 12):12}"
             say(f"{ask.run}  {ask.id}  {asked}  {whom}  {one_line(ask.text, 40)}")
 
@@ -85,7 +83,7 @@ def reply(
         typed = _edit(ask.text if ask.kind == "review" else "")
         text = read_text(typed)
     try:
-        record_reply(ask.run, text, to=ask.key, approve=approve, who=who, store=store)
+        record_reply(ask.run, text, to=ask.id, approve=approve, who=who, store=store)
     except LeeboardError as error:
         raise LeeboardError(f"{error} Your text is in {typed}") if typed else error from None
     if typed:
@@ -108,13 +106,15 @@ def describe_ask(ask: Mapping[str, Any], store: Path | None = None) -> Iterator[
 
 def _edit(start: str) -> Path:
     """A private file, once the user's editor has closed it."""
+    from leeboard.runtime.commands import located, split_command
+
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     editor = editor or ("notepad" if os.name == "nt" else "vi")
     handle, name = tempfile.mkstemp(prefix="leeboard-reply-", suffix=".txt")
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(start)
     try:
-        subprocess.run([*shlex.split(editor, posix=os.name != "nt"), name], check=True)
+        subprocess.run(located([*split_command(editor), name]), check=True)
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         raise LeeboardError(
             f"The editor failed ({error}), so nothing was recorded. Set EDITOR, or write the "

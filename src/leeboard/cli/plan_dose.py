@@ -85,7 +85,7 @@ def command(
         say("\n".join(plan.advice))
     if plot:
         remark(f"Drew {plot}.")
-    if plan.stable is False:
+    if not plan.ok:
         raise Exit(1)
 
 

@@ -19,7 +19,8 @@ from leeboard.console.resuming import Resumer
 from leeboard.console.screens import Screen, Screens
 from leeboard.errors import LeeboardError
 from leeboard.reports.rendering import Assets, report_assets, templates
-from leeboard.runtime.store import Store, StoreError
+from leeboard.runtime.store import Store
+from leeboard.runtime.store_file import StoreError
 
 LARGEST_BODY = 4 * LONGEST_REPLY + 1000
 """Bytes: the longest reply, in the widest characters."""

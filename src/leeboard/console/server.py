@@ -22,7 +22,7 @@ def serve(
     store: StorePath = None,
     ready: Callable[[str], object] = print,
 ) -> None:
-    """Serve the store's runs and the bridge's inbox until Ctrl-C.
+    """Serve the store's runs and their questions to people until Ctrl-C.
 
     `ready` is given the address, with its token, once it can be opened. Port 0 takes any free one;
     with none given, that happens only where the usual port is taken.

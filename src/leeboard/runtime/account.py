@@ -12,6 +12,7 @@ from leeboard.models.prices import Price, find_price
 from leeboard.runtime.ledger import NOTHING, Amount, Hold, Ledger, Limits, Quote
 from leeboard.runtime.results import Result
 from leeboard.runtime.store import Store
+from leeboard.version import VERSION
 
 R = TypeVar("R", bound=Result)
 PriceList = Mapping[str, tuple[float, float]]
@@ -91,7 +92,12 @@ class Account:
         self._claim = claim
         self._overrides = overrides or {}
         self._mutex = threading.RLock()
-        books = read_books(store, run)
+        try:
+            with store.parsing(run):
+                books = read_books(store, run)
+        except BaseException:
+            claim.release()
+            raise
         self.ledger = Ledger(books.limits, books.spent)
         self.ledger.margins = books.margins
         self._unconfirmed, self._calls = books.unconfirmed, books.calls
@@ -111,11 +117,12 @@ class Account:
         """Start a new run. `spec` is whatever resuming or reporting it will need, as JSON."""
         account = cls(store, store.new_id(), kind, prices)
         account.ledger.limits = limits
-        store.add_run(account.run, kind, title, spec, _limits_json(limits))
+        store.add_run(account.run, kind, title, spec, _start_json(limits))
         return account
 
-    def restart(self, more: Limits) -> None:
+    def restart(self, more: Limits, **details: object) -> None:
         """Mark a resumption. The limits that are given are the new totals."""
+        self.store.find(self.run)  # It may have been deleted while we waited for it.
         old, spent = self.ledger.limits, self.ledger.spent
         if not more.allow(spent):
             raise LeeboardError(
@@ -123,7 +130,7 @@ class Account:
                 "A new limit is the new total, so it must be above that."
             )
         self.ledger.limits = Limits(more.tokens or old.tokens, more.cost or old.cost)
-        self.record("start", "", _limits_json(self.ledger.limits))
+        self.record("start", "", _start_json(self.ledger.limits) | details)
 
     def __enter__(self) -> Self:
         return self
@@ -233,5 +240,9 @@ def _amount_json(amount: Amount) -> dict[str, Any]:
     return {"tokens": amount.tokens, "cost": str(amount.cost)}
 
 
-def _limits_json(limits: Limits) -> dict[str, Any]:
-    return {"budget": limits.tokens, "max_cost": limits.cost and str(limits.cost)}
+def _start_json(limits: Limits) -> dict[str, Any]:
+    return {
+        "budget": limits.tokens,
+        "max_cost": limits.cost and str(limits.cost),
+        "release": VERSION,
+    }

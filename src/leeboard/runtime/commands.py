@@ -1,7 +1,9 @@
-"""Running a user's program: input on stdin, no shell, and nothing left behind when cancelled."""
+"""Running a user's program: input on stdin, no shell, and its children ended with it."""
 
 import asyncio
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 from leeboard.models.callables import call_function
@@ -24,6 +27,20 @@ class Completed:
     errors: str
 
 
+def split_command(line: str) -> list[str]:
+    """Into words as a shell would, but on Windows a backslash is part of a path."""
+    return shlex.split(line.replace("\\", "\\\\") if sys.platform == "win32" else line)
+
+
+def located(command: Sequence[str], folder: str | None = None) -> list[str]:
+    """Left to itself, Windows finds no .cmd file, and looks in neither `folder` nor PATH first."""
+    program, *arguments = command
+    if sys.platform == "win32":
+        path = str(Path(folder or "", program)) if os.path.dirname(program) else program  # noqa: PTH120
+        program = shutil.which(path) or program
+    return [program, *arguments]
+
+
 async def run_command(command: Sequence[str], given: str, folder: str | None) -> Completed:
     # Files, not pipes: a program that floods its output or ignores its input cannot block us.
     with (
@@ -34,7 +51,12 @@ async def run_command(command: Sequence[str], given: str, folder: str | None) ->
         stdin.write(given.encode())
         stdin.seek(0)
         process = subprocess.Popen(
-            command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=folder, start_new_session=True
+            located(command, folder),
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            cwd=folder,
+            start_new_session=True,
         )
         try:
             status = await call_function(process.wait)
@@ -47,6 +69,10 @@ async def run_command(command: Sequence[str], given: str, folder: str | None) ->
 def _kill(process: "subprocess.Popen[bytes]") -> None:
     with suppress(OSError):
         if sys.platform == "win32":
+            with suppress(OSError):
+                subprocess.run(
+                    ["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True
+                )
             process.kill()
         else:
             os.killpg(process.pid, signal.SIGKILL)

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
+from leeboard.runtime.results import timestamp
 from leeboard.runtime.store import Store
 
 AskKind: TypeAlias = Literal["reply", "review"]
@@ -12,35 +13,38 @@ AskKind: TypeAlias = Literal["reply", "review"]
 
 @dataclass(frozen=True, slots=True)
 class Ask:
+    """A question that a run is waiting to have answered."""
+
+    id: str
+    """Short enough to type, and the same in every sitting."""
     run: str
-    key: str
     kind: AskKind
     person: str
     text: str
-    asked: float
-
-    @property
-    def id(self) -> str:
-        """Short enough to type, and the same in every sitting."""
-        return hashlib.blake2b(self.key.encode(errors="replace"), digest_size=3).hexdigest()
+    asked: str
 
     def to_json(self) -> dict[str, Any]:
-        return {"id": self.id} | asdict(self)
+        return asdict(self)
 
 
 def open_asks(store: Store, run: str) -> list[Ask]:
-    asks: dict[str, Ask] = {}
-    for event in store.events(run, "ask", "answer"):
-        if event.type == "ask":
-            data = event.data
-            asks[event.key] = Ask(
-                run, event.key, data["kind"], data["person"], data["text"], event.at
-            )
-        else:
-            asks.pop(event.key, None)
-    return list(asks.values())
+    return list(_open(store, run).values())
 
 
 def answer(store: Store, ask: Ask, text: str, who: str) -> None:
     """Journal an answer. The run takes it up when it is resumed."""
-    store.append(ask.run, "answer", ask.key, {"text": text, "who": who})
+    key = next(key for key, each in _open(store, ask.run).items() if each == ask)
+    store.append(ask.run, "answer", key, {"text": text, "who": who})
+
+
+def _open(store: Store, run: str) -> dict[str, Ask]:
+    asks = {}
+    with store.parsing(run):
+        for event in store.events(run, "ask", "answer"):
+            if event.type == "ask":
+                name = hashlib.blake2b(event.key.encode(), digest_size=4).hexdigest()
+                kind, person, text = (event.data[field] for field in ("kind", "person", "text"))
+                asks[event.key] = Ask(name, run, kind, person, text, timestamp(event.at))
+            else:
+                asks.pop(event.key, None)
+    return asks

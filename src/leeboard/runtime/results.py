@@ -1,5 +1,6 @@
 """What every kind of run reports."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -35,3 +36,8 @@ class Result(BaseModel):
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
         return self.model_dump(mode="json")
+
+
+def timestamp(seconds: float) -> str:
+    """A journal's time as results give it: ISO 8601, in UTC."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -1,4 +1,4 @@
-"""The SQLite file that holds every run's journal. Rows are added and never changed."""
+"""Every run's journal, in one SQLite file. Rows are never changed, and go only with their run."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import secrets
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -17,27 +17,14 @@ from platformdirs import user_data_path
 
 from leeboard.errors import LeeboardError
 from leeboard.files.text import well_formed
+from leeboard.runtime import store_file
+from leeboard.runtime.store_file import StoreError
 
 StorePath: TypeAlias = str | os.PathLike[str] | None
 
-APPLICATION_ID = 0x4C454542  # "LEEB"
-BUSY_SECONDS = 30
 PAGE_ROWS = 1000
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
-    (
-        "CREATE TABLE runs (id TEXT PRIMARY KEY, kind TEXT NOT NULL, created REAL NOT NULL,"
-        " title TEXT NOT NULL, spec TEXT NOT NULL)",
-        "CREATE TABLE events (seq INTEGER PRIMARY KEY, run TEXT NOT NULL REFERENCES runs,"
-        " type TEXT NOT NULL, key TEXT NOT NULL, at REAL NOT NULL, data TEXT NOT NULL)",
-        "CREATE INDEX events_by_run ON events (run, seq)",
-        "CREATE INDEX events_by_type ON events (run, type, seq)",
-    ),
-)
-"""Entry i takes a store from format i to format i + 1. Released entries are never edited."""
-
-
-class StoreError(LeeboardError):
-    """The store cannot be read or written."""
+_RUNS = "SELECT id, kind, created, title FROM runs"
+_EVENTS = "SELECT run, seq, type, key, at, data FROM events"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +48,13 @@ class Store:
     """Safe to share between threads and between processes."""
 
     def __init__(self, path: StorePath = None) -> None:
-        chosen = path or os.environ.get("LEEBOARD_STORE")
         default = user_data_path("leeboard", appauthor=False) / "store.db"
-        self.path = Path(chosen).expanduser().resolve() if chosen else default
-        if self.path.is_dir():
-            raise StoreError(f"The store {self.path} is a folder. Name a file, such as runs.db.")
+        chosen = path or os.environ.get("LEEBOARD_STORE") or default
+        self.path = Path(os.path.realpath(os.path.expanduser(chosen)))  # noqa: PTH111
+        if os.path.exists(self.path) and not self.path.is_file():  # noqa: PTH110
+            what = "a folder" if self.path.is_dir() else "not an ordinary file"
+            raise StoreError(f"The store {self.path} is {what}. Name a file, such as runs.db.")
+        self._locks = self.path.with_name(f"{self.path.name}-locks")
         self._connection: sqlite3.Connection | None = None
         self._mutex = threading.RLock()
 
@@ -103,151 +92,145 @@ class Store:
 
     def runs(self) -> list[StoredRun]:
         """Newest first."""
-        rows = self._read("SELECT id, kind, created, title FROM runs ORDER BY rowid DESC")
-        return [StoredRun(*row) for row in rows]
+        return list(map(self._run, self._read(f"{_RUNS} ORDER BY created DESC, rowid DESC")))
 
     def find(self, run: str) -> StoredRun:
         """The run with this id, or with an id that starts so."""
         start = well_formed(run.strip().lower())
-        rows = self._read(
-            "SELECT id, kind, created, title FROM runs WHERE id >= ? AND id < ? LIMIT 2",
-            (start, start + "~"),
-        )
+        rows = self._read(f"{_RUNS} WHERE id >= ? AND id < ? LIMIT 2", (start, start + "~"))
         if not rows or not start:
-            raise LeeboardError(f"There is no run {run!r} in {self.path}. See: leeboard runs")
+            raise self._no_run(run)
         if len(rows) > 1:
             raise LeeboardError(f"More than one run starts with {run!r}. Give more of its id.")
-        return StoredRun(*rows[0])
+        return self._run(rows[0])
 
     def spec(self, run: str) -> Any:
-        return self._decode(self._read("SELECT spec FROM runs WHERE id = ?", (run,))[0][0])
+        if rows := self._read("SELECT spec FROM runs WHERE id = ?", (run,)):
+            return store_file.decode(self.path, run, rows[0][0])
+        raise self._no_run(run)
 
-    def events(self, run: str, *types: str, after: int = 0) -> Iterator[Event]:
+    def count(self, run: str) -> int:
+        """Of its events."""
+        return int(self._read("SELECT count(*) FROM events WHERE run = ?", (run,))[0][0])
+
+    def events(self, run: str, *types: str) -> Iterator[Event]:
         """A run's events in order, of the given types or of all."""
         among = f"AND type IN ({','.join('?' * len(types))})" if types else ""
-        query = (
-            "SELECT seq, type, key, at, data FROM events"
-            f" WHERE run = ? AND seq > ? {among} ORDER BY seq LIMIT {PAGE_ROWS}"
-        )
+        query = f"{_EVENTS} WHERE run = ? AND seq > ? {among} ORDER BY seq LIMIT {PAGE_ROWS}"
+        after = 0
         while rows := self._read(query, (run, after, *types)):
             yield from map(self._event, rows)
-            after = rows[-1][0]
+            after = rows[-1][1]
 
-    def event(self, seq: int) -> Event:
-        (row,) = self._read("SELECT seq, type, key, at, data FROM events WHERE seq = ?", (seq,))
-        return self._event(row)
+    def event(self, run: str, seq: int) -> Event:
+        if rows := self._read(f"{_EVENTS} WHERE run = ? AND seq = ?", (run, seq)):
+            return self._event(rows[0])
+        raise self._no_run(run)
 
     def latest(self, run: str, type: str) -> Event | None:
-        rows = self._read(
-            "SELECT seq, type, key, at, data FROM events"
-            " WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT 1",
-            (run, type),
-        )
-        return self._event(rows[0]) if rows else None
+        query = f"{_EVENTS} WHERE run = ? AND type = ? ORDER BY seq DESC LIMIT 1"
+        return next(map(self._event, self._read(query, (run, type))), None)
+
+    @contextmanager
+    def parsing(self, run: str) -> Iterator[None]:
+        """Around code that does nothing but take a run's JSON apart."""
+        try:
+            yield
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            raise store_file.damaged(
+                self.path, f"a row of run {run} has the wrong shape"
+            ) from error
 
     def claim(self, run: str, patience: float = 0.5) -> FileLock | None:
-        """Become the run's only spender, if nobody else is. The system frees it after a crash."""
+        """Become the run's only writer, if nobody else is. The system frees it after a crash."""
         with self._database():
-            folder = self.path.with_name(self.path.name + "-locks")
-            folder.mkdir(exist_ok=True)
-            lock = FileLock(folder / run, thread_local=False)
-            try:
-                lock.acquire(timeout=patience)
-            except Timeout:
-                return None
-            return lock
+            if not store_file.is_writable(self.path):
+                raise StoreError(
+                    f"The store {self.path} or its folder is read-only. It was left untouched: "
+                    "work on a copy, or choose another with --store."
+                )
+            self._locks.mkdir(exist_ok=True)
+            return self._lock(run, patience)
 
     def is_running(self, run: str) -> bool:
-        if lock := self.claim(run, patience=0):
-            lock.release()
-        return lock is None
+        with suppress(OSError):
+            if (self._locks / run).exists():
+                # Another reader may be holding it for the same glance.
+                if (lock := self._lock(run, patience=0.02)) is None:
+                    return True
+                lock.release()
+        return False
+
+    def delete(self, runs: Sequence[str]) -> None:
+        """All of them or none. Their text is then in neither the file nor its log."""
+        with ExitStack() as claims:
+            for run in runs:
+                if (claim := self.claim(run)) is None:
+                    raise LeeboardError(
+                        f"Run {run} is still going, so nothing was deleted. Stop it first."
+                    )
+                claims.callback(claim.release)
+            with self._database() as database, database:
+                database.execute("PRAGMA secure_delete = ON")
+                database.execute("BEGIN IMMEDIATE")
+                for table, column in (("events", "run"), ("runs", "id")):
+                    database.executemany(f"DELETE FROM {table} WHERE {column} = ?", zip(runs))
+        for run in runs:
+            with suppress(OSError):
+                (self._locks / run).unlink()
+        self._rewrite()
+
+    def _rewrite(self) -> None:
+        """Zeroing a row leaves the copies that SQLite made when it moved rows between pages."""
+        try:
+            with self._database() as database:
+                database.execute("VACUUM")
+                busy = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            trouble = "another program is reading it" if busy else None
+        except StoreError as error:
+            trouble = str(error.__cause__)
+        if trouble:
+            raise StoreError(
+                f"The runs are deleted, but {self.path} could not be rewritten ({trouble}), so "
+                "some of their text may remain in it. The next delete removes that too."
+            )
+
+    def _lock(self, run: str, patience: float) -> FileLock | None:
+        lock = FileLock(self._locks / run, thread_local=False)
+        try:
+            lock.acquire(timeout=patience, poll_interval=0.01)
+        except Timeout:
+            return None
+        return lock
+
+    def _no_run(self, run: str) -> LeeboardError:
+        return LeeboardError(f"There is no run {run!r} in {self.path}. See: leeboard runs")
+
+    def _run(self, row: tuple[Any, ...]) -> StoredRun:
+        return StoredRun(store_file.check_id(self.path, row[0]), *row[1:])
 
     def _event(self, row: tuple[Any, ...]) -> Event:
-        seq, type, key, at, data = row
-        return Event(seq, type, key, at, self._decode(data))
-
-    def _decode(self, text: str) -> Any:
-        try:
-            return json.loads(text)
-        except ValueError as error:
-            raise self._damaged(error) from error
+        run, seq, type, key, at, data = row
+        return Event(seq, type, key, at, store_file.decode(self.path, run, data))
 
     def _read(self, query: str, values: tuple[object, ...] = ()) -> list[tuple[Any, ...]]:
-        if self._connection is None and not self.path.exists():
+        """Reading never makes a store."""
+        if self._connection is None and self._is_absent():
             return []
         with self._database() as database:
             return database.execute(query, values).fetchall()
+
+    def _is_absent(self) -> bool:
+        try:
+            return not self.path.stat().st_size
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
         with self._mutex:
             try:
-                self._connection = self._connection or self._connect()
+                self._connection = self._connection or store_file.connect(self.path)
                 yield self._connection
-            except (sqlite3.OperationalError, OSError) as error:
-                raise StoreError(
-                    f"The store {self.path} cannot be used ({error}). Check that its disk has room "
-                    "and that you may write there, or choose another with --store."
-                ) from error
-            except sqlite3.DatabaseError as error:
-                raise self._damaged(error) from error
-
-    def _damaged(self, cause: object) -> StoreError:
-        return StoreError(
-            f"{self.path} is damaged or is not a Leeboard store ({cause}). It was left untouched: "
-            "restore it from a copy, or choose another file with --store."
-        )
-
-    def _connect(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not self.path.exists():
-            self.path.touch(mode=0o600)  # It will hold private notes and prompts.
-        database = sqlite3.connect(
-            self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        try:
-            if self._format(database) < len(MIGRATIONS):
-                self._migrate(database)
-            # With WAL, this survives a killed process without waiting for the disk at each call.
-            database.execute("PRAGMA synchronous = NORMAL")
-        except BaseException:
-            database.close()
-            raise
-        return database
-
-    def _format(self, database: sqlite3.Connection) -> int:
-        owner, version, tables = database.execute(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if owner != APPLICATION_ID and (owner or version or tables):
-            raise self._damaged("it is another program's database")
-        if version > len(MIGRATIONS):
-            raise StoreError(
-                f"{self.path} was written by a newer Leeboard (format {version}; this one reads up "
-                f"to {len(MIGRATIONS)}). It was left untouched: upgrade Leeboard to open it."
-            )
-        return int(version)
-
-    def _migrate(self, database: sqlite3.Connection) -> None:
-        _switch_to_wal(database)
-        with database:
-            database.execute("BEGIN IMMEDIATE")
-            for statements in MIGRATIONS[self._format(database) :]:
-                for statement in statements:
-                    database.execute(statement)
-            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-
-
-def _switch_to_wal(database: sqlite3.Connection) -> None:
-    # SQLite does not wait here when another process is creating the same store.
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            database.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
+            except (sqlite3.DatabaseError, OSError) as error:
+                raise store_file.explained(self.path, error) from error

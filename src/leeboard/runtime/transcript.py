@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from leeboard.monitor.turns import ToolCall, ToolResult, Turn
@@ -31,4 +32,6 @@ def run_conversations(store: Store, run: str) -> dict[str, Iterator[Turn]]:
     places: defaultdict[str, list[int]] = defaultdict(list)
     for event in store.events(run, "turn"):
         places[event.data["conversation"]].append(event.seq)
-    return {name: map(turn_of, map(store.event, seqs)) for name, seqs in places.items()}
+    return {
+        name: map(turn_of, map(partial(store.event, run), seqs)) for name, seqs in places.items()
+    }
