@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.detection_inputs import parse_case, real_cases, written_cases
+from leeboard.models.embedding import load_embedder
 from leeboard.monitor.monitor import Monitor
 from leeboard.transcripts import read_conversations
 
@@ -24,8 +25,8 @@ def each(cases):
 @each([case for case in CASES if case.onset is not None and case.name not in NEED_MEANING])
 def test_a_stuck_conversation_is_raised_once_and_not_before_its_onset(case):
     (finding,) = watch(case.turns).findings
+    assert case.onset - 1 <= finding.onset <= finding.detected
     assert case.onset <= finding.detected
-    assert finding.onset <= finding.detected
     assert finding.wasted_tokens > 0
     assert finding.evidence.isprintable()
     assert finding.advice
@@ -42,6 +43,7 @@ def test_healthy_repetition_is_left_alone(case):
         ("closing", "japanese", "collapse"),
         ("closing", "blanks", "collapse"),
         ("stutter", "paragraph", "collapse"),
+        ("frame", "mirror-words", "collapse"),
         ("handoff", "german", "loop"),
         ("retry", "request-ids", "loop"),
         ("reversal", "database", "oscillation"),
@@ -65,8 +67,6 @@ def test_a_cycle_of_any_period_is_found_by_its_fourth_pass(period, step):
 
 @pytest.mark.real_model
 def test_the_embedder_adds_no_false_alarm_and_loses_no_find():
-    from leeboard.models.embedding import load_embedder
-
     wrong = [
         case.name
         for case in CASES

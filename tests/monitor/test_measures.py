@@ -25,14 +25,9 @@ def test_bleu_is_the_geometric_mean_of_the_precisions():
 
 
 def test_cosine_and_coherence_use_the_embedder():
-    found = measures.measures(["A cat. The cat.", "A cat. A dog.", "A dog."], embedder)
-    np.testing.assert_allclose(found["cosine"].to_previous[1:], [0, 1])
-    np.testing.assert_allclose(found["coherence"].to_seed, [0, 1, 0])
-
-
-def test_without_an_embedder_or_turns_the_lexical_measures_remain():
-    assert list(measures.measures(["a"])) == ["jaccard", "bleu"]
-    assert all(len(found.to_seed) == 0 for found in measures.measures([], embedder).values())
+    texts = ["A cat. The cat.", "A cat. A dog.", "A dog."]
+    np.testing.assert_allclose(measures.cosine(texts, embedder).to_previous[1:], [0, 1])
+    np.testing.assert_allclose(measures.coherence(texts, embedder).to_seed, [0, 1, 0])
 
 
 def test_the_threshold_rule_needs_an_unbroken_run():

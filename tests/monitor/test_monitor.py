@@ -4,11 +4,15 @@ import sys
 import tracemalloc
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from leeboard.errors import LeeboardError
 from leeboard.monitor.monitor import MAX_FINDINGS, Monitor
 from leeboard.monitor.turns import ToolCall, ToolResult, Turn
+from leeboard.wording import one_line
+from tests.support.pages import fresh
 
 
 def step(name, output, arguments="{}", tokens=None):
@@ -90,6 +94,47 @@ def test_drift_is_a_note_and_leaves_the_verdict_healthy():
     assert "drifted" in monitor.notes[0]
 
 
+def test_an_embedder_with_no_model_leaves_drift_to_the_words():
+    texts = ["Prepare the quarterly revenue forecast for the German and Swiss retail branches."]
+    texts += [f"{fresh(seed)} revenue" for seed in range(7)]
+    monitor = Monitor(lambda texts: np.zeros((len(texts), 1), np.float32))
+    feed(monitor, [Turn("ab"[n % 2], text) for n, text in enumerate(texts)])
+    assert monitor.notes == []
+
+
+def test_a_collapse_begins_after_the_messages_that_still_said_much():
+    long = [fresh(seed, 200) for seed in range(2)]
+    texts = [*long, f"Thank you. {fresh(2, 30)}", *["Thanks!", "Goodbye!", "Take care!"] * 2]
+    (finding,) = feed(Monitor(), [Turn("ab"[n % 2], text) for n, text in enumerate(texts)])
+    assert (finding.onset, finding.detected) == (3, 7)
+
+
+@pytest.mark.parametrize(
+    ("lead", "tokens", "found_at"), [("planner", None, 24), ("planner", 50, 8), ("user", None, 8)]
+)
+def test_empty_turns_in_a_teams_export_are_first_taken_for_lost_calls(lead, tokens, found_at):
+    monitor = Monitor()
+    feed(monitor, [Turn(lead, "Test it."), *[Turn("tester", tokens=tokens)] * (found_at - 1)])
+    assert monitor.verdict == "healthy"
+    assert any("lost its tool calls" in note for note in monitor.notes) == (found_at == 24)
+    assert monitor.feed(Turn("tester", tokens=tokens))
+
+
+@pytest.mark.parametrize(
+    ("turn", "message"),
+    [
+        ({"speaker": "a"}, "not a dict"),
+        (Turn("a", None), "not NoneType"),
+        (Turn("a", tool_calls=(ToolCall("search", {"q": "cats"}),)), "json.dumps"),
+    ],
+)
+def test_what_is_not_text_is_refused_and_not_counted(turn, message):
+    monitor = Monitor()
+    with pytest.raises(LeeboardError, match=message):
+        monitor.feed(turn)
+    assert monitor.turns == 0
+
+
 def test_fresh_work_is_never_embedded():
     embedded = []
 
@@ -149,7 +194,7 @@ def test_any_turns_give_sound_findings(pool, order):
         for finding in monitor.feed(pool[index % len(pool)]):
             assert 0 <= finding.onset <= finding.detected == now
             assert finding.wasted_tokens >= 0
-            assert finding.evidence.isprintable()
+            assert one_line(finding.evidence, 1000) == finding.evidence
             assert monitor.stuck
 
 

@@ -83,8 +83,8 @@ _VOCABULARIES: dict[Cue, str] = {
         back to (?!me\b|you\b|us\b)|(go|going|switch\w*|chang\w+|roll\w*) back|revert|revers
         undo\b|switch\w* to|return to|after all|on (second thought|reflection)|changed? my mind
         scratch that|actually|zurück zu|doch (wieder|lieber)|wechseln? (wir )?zu
-        volv(amos|emos|er) a|vuelvo a|de vuelta|reven(ons|ir) [àa]|finalement
-        volt(amos|ar) (a|para)|torn(iamo|are) a|верн[ёеу]|возвращ|обратно|всё-таки
+        volv(amos|emos|er) a|vuelvo a|de vuelta|(revenons|revenir|reviens) [àa]|finalement
+        volt(o|e|amos|ar) (a|para)|torn(o|iamo|are) a|верн[ёеу]|возвращ|обратно|всё-таки
 
         改回|换回|回到|还是|改用|戻|やはり|やっぱり|되돌|돌아가
     """,
@@ -102,6 +102,7 @@ _VOCABULARIES: dict[Cue, str] = {
     "absence": r"""
         not found|no such|no (\w+ )?(result|match|hit|record|row|item|file|document)
         0 (result|match)|does ?n.t exist|does not exist|404|nothing found
+        did ?n.t (appear|match|find)|did not (appear|match|find)
         keine? (ergebnis|treffer)|nicht gefunden|sin resultados|no (se )?encontr|n[ãa]o encontr
         aucun|introuvable|nessun|не найден|ничего не
 
@@ -174,7 +175,9 @@ def pattern(cue: Cue) -> re.Pattern[str]:
         "|".join(line.strip() for line in part.strip().splitlines())
         for part in _VOCABULARIES[cue].split("\n\n")
     )
-    return re.compile("|".join([rf"(?<![^\W_])(?:{spaced})", *unspaced]))
+    # The look-aheads spare trying every entry at every place.
+    anywhere = (rf"(?=[^\0-/:-\u058f])(?:{entries})" for entries in unspaced)
+    return re.compile("|".join([rf"(?<![^\W_])(?=\w)(?:{spaced})", *anywhere]))
 
 
 def has(cue: Cue, folded: str) -> bool:

@@ -64,6 +64,7 @@ class History:
         self._totals: deque[int] = deque(maxlen=1024)
         self._is_billed = False
         self._embeddings_left = float(EMBEDDING_BURST)
+        self._fixed_vectors: dict[tuple[str, ...], NDArray[np.float32]] = {}
 
     def add(self, turn: Turn) -> None:
         self._count(turn)
@@ -95,10 +96,17 @@ class History:
         missing = [message for message in messages if message.vector is None]
         if missing and self.embedder is not None:
             self._embeddings_left -= len(missing)
-            rows = self.embedder([text.clip(message.text, 400) for message in missing])
+            rows = self.embedder([text.ends(message.text, 400) for message in missing])
             for message, row in zip(missing, rows, strict=True):
                 message.vector = row
         return [message.vector for message in messages if message.vector is not None]
+
+    def fixed_vectors(self, texts: tuple[str, ...]) -> "NDArray[np.float32]":
+        """Embeddings of a detector's own examples, computed once. It needs an embedder."""
+        assert self.embedder is not None
+        if texts not in self._fixed_vectors:
+            self._fixed_vectors[texts] = self.embedder(texts)
+        return self._fixed_vectors[texts]
 
     def _count(self, turn: Turn) -> None:
         self._totals.append(self.tokens)

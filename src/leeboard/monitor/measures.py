@@ -27,17 +27,9 @@ class Distances:
     to_seed: NDArray[np.float64]
 
 
-def measures(texts: Sequence[str], embedder: Embedder | None = None) -> dict[str, Distances]:
-    """All four by name, or "jaccard" and "bleu" alone without an embedder. The seed is first."""
-    lexical = {"jaccard": jaccard(texts), "bleu": bleu(texts)}
-    if embedder is None:
-        return lexical
-    return {"cosine": cosine(texts, embedder), **lexical, "coherence": coherence(texts, embedder)}
-
-
 def cosine(texts: Sequence[str], embedder: Embedder) -> Distances:
     """1 − the cosine of the two embeddings."""
-    vectors = embedder(texts) if texts else np.empty((0, 0), np.float32)
+    vectors = embedder(texts)
     return _compare(len(texts), lambda a, b: max(0.0, 1 - float(vectors[a] @ vectors[b])))
 
 
@@ -73,7 +65,7 @@ def coherence(texts: Sequence[str], embedder: Embedder) -> Distances:
     """
     scores = []
     for said in texts:
-        sentences = _SENTENCE.findall(text.clip(said))[:MOST_SENTENCES]
+        sentences = _SENTENCE.findall(text.ends(said))[:MOST_SENTENCES]
         vectors = embedder(sentences) if len(sentences) > 1 else ()
         scores.append(float(np.mean([a @ b for a, b in pairwise(vectors)] or 1)))
     return _compare(len(texts), lambda a, b: abs(scores[a] - scores[b]))
@@ -90,7 +82,7 @@ def threshold_rule(distances: Distances, threshold: float = 0.1, steps: int = 3)
 
 
 def _words(said: str) -> list[str]:
-    return text.split_words(text.fold(text.clip(said, 50_000)))
+    return text.split_words(text.fold(text.ends(said, 50_000)))
 
 
 def _compare(count: int, distance: Callable[[int, int], float]) -> Distances:

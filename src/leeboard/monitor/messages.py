@@ -40,7 +40,7 @@ class Message:
         self.turn = turn
         self.speaker = speaker
         self.handoff = handoff
-        self.text = text.clip(said)
+        self.text = text.ends(said)
         self.folded = text.fold(self.text)
         own = next((old.folded for old in earlier[::-1] if old.speaker == speaker), "")
         other = next((old.folded for old in earlier[::-1] if old.speaker != speaker), "")
@@ -55,7 +55,7 @@ class Message:
         exact = " ".join(self.words) if self.stems else "".join(self.quiet.split())
         self.key = hash((exact, said[text.LONGEST // 2 : -text.LONGEST // 2]))
         self.new_stems = _unseen(self.stems, [message.stems for message in earlier])
-        self.new_words = _unseen(self.vocabulary, [message.vocabulary for message in earlier])
+        self._earlier_words = [message.vocabulary for message in earlier]
         self.is_first = all(message.speaker != speaker for message in earlier)
         self.is_repeat = any(message.key == self.key for message in earlier)
         self.vector: NDArray[np.float32] | None = None
@@ -66,6 +66,10 @@ class Message:
     def novelty(self) -> float:
         """The share of its content words that the window has not seen."""
         return len(self.new_stems) / max(len(self.stems), 1)
+
+    @cached_property
+    def new_words(self) -> frozenset[str]:
+        return _unseen(self.vocabulary, self._earlier_words)
 
     @cached_property
     def size(self) -> int:

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from leeboard.errors import LeeboardError
 from leeboard.monitor.detectors import DETECTORS
-from leeboard.monitor.drift import drift_note
 from leeboard.monitor.history import History, Signal
+from leeboard.monitor.notes import note
 from leeboard.monitor.turns import Embedder, Finding, Turn
 
 MAX_FINDINGS = 200
@@ -32,12 +33,13 @@ class Monitor:
 
     def feed(self, turn: Turn) -> list[Finding]:
         """Take the next turn. Returns the findings that it raises: one for each new episode."""
+        _check_texts(turn)
         history = self._history
         history.add(turn)
         signal = next(filter(None, (detect(history) for detect in DETECTORS)), None)
         if signal is None:
-            if not (self._notes or self._findings) and (note := drift_note(history)):
-                self._notes.append(note)
+            if not (self._notes or self._findings) and (remark := note(history)):
+                self._notes.append(remark)
                 self._noted = self.turns - 1
             return []
         is_new = signal.first_repeat > self._last_stuck + 1 or not self._findings
@@ -81,7 +83,7 @@ class Monitor:
         if len(self._findings) == MAX_FINDINGS:
             self._findings.remove(min(self._findings, key=lambda finding: finding.wasted_tokens))
         if self._noted >= signal.first_repeat:
-            self._notes.clear()  # what looked like drift was the start of this episode
+            self._notes.clear()  # what was remarked on was the start of this episode
         turns = tuple(turn for turn in signal.turns if turn > self._last_stuck)
         self._charged = self._history.tokens_before(signal.first_repeat)
         self._findings.append(
@@ -95,3 +97,18 @@ class Monitor:
                 advice=signal.advice,
             )
         )
+
+
+def _check_texts(turn: Turn) -> None:
+    """SDKs give None for a message without text, and some give a call's arguments as a dict."""
+    if not isinstance(turn, Turn):
+        raise LeeboardError(f"A monitor is fed a leeboard.Turn, not a {type(turn).__name__}.")
+    texts = [turn.speaker, turn.text, *(result.output for result in turn.tool_results)]
+    for call in turn.tool_calls:
+        texts += call.name, call.arguments
+    for text in texts:
+        if not isinstance(text, str):
+            raise LeeboardError(
+                f"A turn's names, text, arguments and outputs are strings, not "
+                f'{type(text).__name__}. Give "" for none, and json.dumps(…) for a structure.'
+            )

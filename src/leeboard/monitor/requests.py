@@ -22,7 +22,7 @@ class Request:
             # A long system prompt mentions waiting and counts for reasons of its own.
             return Request(said if len(said) < 500 else "", self.recent)
         return Request(
-            self.standing, (*self.recent[:1], *self.recent[1:][-2:], text.clip(said, 600))
+            self.standing, (*self.recent[:1], *self.recent[1:][-2:], text.ends(said, 600))
         )
 
     def allowance(self, *, is_waiting: bool, is_check: bool) -> int:

@@ -28,7 +28,7 @@ class Call:
         self.is_pause = _PAUSE_TOOL.fullmatch(self.name) is not None
         arguments = "" if self.is_pause else _essential(call.arguments)
         self.key = hash((self.name, arguments))
-        self.arguments = text.clip(arguments, 2000)
+        self.arguments = text.ends(arguments, 2000)
 
     @cached_property
     def words(self) -> list[str]:
@@ -72,7 +72,7 @@ class Step:
     ) -> None:
         self.turn = turn
         self.call = call
-        self.output = text.clip(result.output)
+        self.output = text.ends(result.output)
         self._middle = hash(result.output[text.LONGEST // 2 : -text.LONGEST // 2])
         self._marked_failed = result.failed
         self.serial: int = earlier[-1].serial + 1 if earlier else 0
@@ -120,7 +120,7 @@ class Step:
 
     @cached_property
     def _ends(self) -> str:
-        return text.fold(text.clip(self.output, 240))
+        return text.fold(text.ends(self.output, 240))
 
     @cached_property
     def found_nothing(self) -> bool:

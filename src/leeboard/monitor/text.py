@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
+from itertools import filterfalse, groupby
 
 LONGEST = 6000
 
 _HAN = "\u3400-\u9fff"
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
 _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_ASCII_WORD = re.compile(r"\w+", re.ASCII)
+_SPACE_FOR_MARKS = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256)
+)
 _WORD = re.compile(
     rf"[{_HAN}]|[\u3041-\u3096]+|[\u30a1-\u30fa\u30fc]+|[{_UNSPACED}]+"
     rf"|(?:[^\W{_HAN}{_UNSPACED}\u3040-\u30ff]+|[{_MARKS}])+"
@@ -47,12 +50,14 @@ _INCIDENTAL = (
     r"|/tmp/(?:tmp|pytest-)[\w/-]{1,40}|(?:_at|_ms|time)\"?[:=] ?\"?\d[\d.]{0,20}"
 )
 _COUNTDOWN = re.compile(r"\beta\b|remaining|s left|to go\b|restan|verbleib|осталось|剩余|残り")
+_AGED = re.compile(r"\bage\b|\bago\b")
+_AGE = re.compile(r"\b(?:\d{1,4}[smhd]){1,3}\b|\b\d{1,4} (?:hour|day)s?(?= ago)")
 _WITH_DIGIT = re.compile(r"(?<![a-z\d])[a-z]{0,20}\d[a-z\d]*")
 _MESSAGE_NOISE = re.compile(f"{_CLOCK}|{_LABELLED}")
 _OUTPUT_NOISE = re.compile(f"{_CLOCK}|{_LABELLED}|{_INCIDENTAL}")
 
 
-def clip(text: str, longest: int = LONGEST) -> str:
+def ends(text: str, longest: int = LONGEST) -> str:
     """Both ends of a long text, so that no message costs more than a bounded time."""
     if len(text) <= longest:
         return text
@@ -74,7 +79,8 @@ def quiet_output(folded: str) -> str:
     """Without durations and bare ids too, which in a message might be the news."""
     if _COUNTDOWN.search(folded):
         return _MESSAGE_NOISE.sub(" ", folded)
-    return _OUTPUT_NOISE.sub(" ", folded)
+    # Elsewhere "5m" may be metres or millions.
+    return _OUTPUT_NOISE.sub(" ", _AGE.sub(" ", folded) if _AGED.search(folded) else folded)
 
 
 def without_ids(folded: str) -> str:
@@ -84,8 +90,19 @@ def without_ids(folded: str) -> str:
 
 def split_words(folded: str) -> list[str]:
     """Words. Where a script has no spaces: Han characters, runs of kana, or letter triples."""
-    if folded.isascii():
-        return _ASCII_WORD.findall(folded)
+    encoded = folded.encode(errors="replace")
+    if len(encoded) > 1.1 * len(folded):
+        return _any_words(folded)
+    # Most prose is ASCII but for a few dashes and accents, and the pattern is five times slower.
+    words: list[str] = []
+    pieces = encoded.translate(_SPACE_FOR_MARKS).decode().split()
+    for is_ascii, group in groupby(pieces, str.isascii):
+        run = list(group)
+        words += run if is_ascii else _any_words(" ".join(run))
+    return words
+
+
+def _any_words(folded: str) -> list[str]:
     return _WORD.findall(_UNSPACED_RUN.sub(_triples, folded))
 
 
@@ -95,11 +112,10 @@ def _triples(run: re.Match[str]) -> str:
 
 def stems(words: frozenset[str]) -> frozenset[str]:
     """The beginnings of the words that carry content. Short ones are grammar in most languages."""
-    return frozenset(
-        word[:5] if word < "\u0590" else _stem(word)
-        for word in words
-        if (len(word) > 3 or word >= "\u0590") and word[0] > "9"
-    ) - {""}
+    found = {word[:5] for word in words if len(word) > 3 and ":" <= word < "\u0590"}
+    found.update(_stem(word) for word in filterfalse(str.isascii, words) if word >= "\u0590")
+    found.discard("")
+    return frozenset(found)
 
 
 def _stem(word: str) -> str:

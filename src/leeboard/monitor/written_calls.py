@@ -18,7 +18,7 @@ def written_call(message: Turn, reply: Turn) -> ToolCall | None:
     is_program = reply.role == "tool" or _TOOL_SPEAKER.match(reply.speaker)
     if not (is_program or _RESULT.match(reply.text)):
         return None
-    said = text.clip(message.text)
+    said = text.ends(message.text)
     if blocks := _BLOCK.findall(said):
         return ToolCall("", "\n".join(block or line for block, line in blocks))
     call = _CALL.search(said.rstrip().rpartition("\n")[2][:1000])

@@ -38,8 +38,8 @@ def compare(talk: Talk, embeddings: bool) -> Likeness:
     seed = next((at for at, said in enumerate(talk.turns) if not said.is_system), 0)
     # The seed goes first, and then the turn before the window, for the window's first distance.
     order = [seed, max(turns.start - 1, 0), *turns]
-    texts = [text.clip(talk.turns[at].text) for at in order]
-    ends = [text.clip(each, _EMBEDDED) for each in texts]
+    texts = [text.ends(talk.turns[at].text) for at in order]
+    ends = [text.ends(each, _EMBEDDED) for each in texts]
     missing: list[str] = []
     embedder = _embedder(embeddings, ends, missing)
     found = {"jaccard": measures.jaccard(texts)}

@@ -1,36 +1,28 @@
-"""The detectors, most specific first. Each reads the history and may return a signal."""
+"""The detectors. Each is a module here with `detect(history) -> Signal | None`."""
 
 from collections.abc import Callable
+from importlib import import_module
 
-from leeboard.monitor.detectors import (
-    babbling,
-    backtracking,
-    copying,
-    counting,
-    cycles,
-    fading,
-    handoffs,
-    numbers,
-    repeats,
-    retries,
-    reversals,
-    rewording,
-    stutter,
-)
 from leeboard.monitor.history import History, Signal
 
-DETECTORS: tuple[Callable[[History], Signal | None], ...] = (
-    cycles.detect,
-    retries.detect,
-    stutter.detect,
-    numbers.detect,
-    repeats.detect,
-    babbling.detect,
-    fading.detect,
-    counting.detect,
-    copying.detect,
-    handoffs.detect,
-    reversals.detect,
-    backtracking.detect,
-    rewording.detect,
+# The first to give a signal names the finding, so the most specific stand first.
+NAMES = (
+    "cycles",
+    "retries",
+    "stutter",
+    "numbers",
+    "repeats",
+    "babbling",
+    "fading",
+    "counting",
+    "copying",
+    "shuffling",
+    "handoffs",
+    "reversals",
+    "backtracking",
+    "rewording",
 )
+
+DETECTORS: list[Callable[[History], Signal | None]] = [
+    import_module(f"{__name__}.{name}").detect for name in NAMES
+]

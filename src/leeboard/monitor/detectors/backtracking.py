@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from leeboard.monitor import cues
-from leeboard.monitor.detectors.talk import latest_by, turns_of
+from leeboard.monitor.detectors.reversals import reversal
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
+from leeboard.monitor.talk import latest_by
 from leeboard.monitor.templates import is_template
-from leeboard.wording import quoted
 
 POSITIONS = 6
 LEAST_RETRACTIONS = 3
@@ -21,14 +21,7 @@ def detect(history: History) -> Signal | None:
         return None
     for positions in (latest_by(talk, talk[-1].speaker, POSITIONS), talk[-POSITIONS:]):
         if len(positions) == POSITIONS and _goes_back_and_forth(positions):
-            return Signal(
-                "oscillation",
-                turns_of([message for message in talk if message.turn >= positions[0].turn]),
-                positions[2].turn,
-                f"A decision keeps being reversed, between {quoted(positions[-2].text, 45)} "
-                f"and {quoted(positions[-1].text, 45)}.",
-                "List the reasons on both sides at once, or have a person choose.",
-            )
+            return reversal(history, positions)
     return None
 
 

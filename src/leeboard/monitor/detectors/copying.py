@@ -2,9 +2,16 @@
 
 import re
 
-from leeboard.monitor.detectors.talk import is_enough, moves_on, trailing, turns_of, was_asked_for
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
+from leeboard.monitor.talk import (
+    from_first_stale,
+    is_enough,
+    moves_on,
+    trailing,
+    turns_of,
+    was_asked_for,
+)
 from leeboard.wording import quoted
 
 LEAST = 5
@@ -20,10 +27,11 @@ def detect(history: History) -> Signal | None:
     run = trailing(history, _is_copied, lapses=1)
     if not is_enough(run, LEAST) or was_asked_for(history, run):
         return None
+    stale = from_first_stale(run)
     return Signal(
         "collapse",
-        turns_of(run),
-        run[0].turn,
+        turns_of(stale),
+        stale[0].turn,
         f"{len(run)} messages in a row are largely made of earlier ones: {quoted(run[-1].text)}.",
         "Stop the run, or replace the history with a summary and a new question.",
     )
@@ -52,5 +60,5 @@ def _is_vague(message: Message) -> bool:
 
 def _share(message: Message, earlier: list[Message]) -> float:
     """The share of its three-word phrases that are in the earlier messages."""
-    new = message.phrases.difference(*(old.phrases for old in earlier))
-    return 1 - len(new) / len(message.phrases)
+    copied = frozenset().union(*(message.phrases & old.phrases for old in earlier))
+    return len(copied) / len(message.phrases)

@@ -2,8 +2,8 @@
 
 from itertools import pairwise
 
-from leeboard.monitor.detectors.talk import is_enough, trailing, turns_of
 from leeboard.monitor.history import History, Signal
+from leeboard.monitor.talk import is_enough, trailing, turns_of
 from leeboard.wording import quoted
 
 LEAST = 5

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING
 
-from leeboard.monitor.detectors.talk import (
+from leeboard.monitor.history import History, Signal
+from leeboard.monitor.messages import Message
+from leeboard.monitor.talk import (
     can_embed,
+    from_first_stale,
     is_enough,
     latest_rounds,
     moves_on,
@@ -14,14 +16,7 @@ from leeboard.monitor.detectors.talk import (
     turns_of,
     was_asked_for,
 )
-from leeboard.monitor.history import History, Signal
-from leeboard.monitor.messages import Message
-from leeboard.monitor.turns import Embedder
 from leeboard.wording import quoted
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 LEAST = 6
 LONG = 500
@@ -38,7 +33,6 @@ CLOSINGS = (
     "Silence. Stillness. Peace.",
 )
 CLOSING_COSINE = 0.42
-_embedded: list[tuple[Embedder, "NDArray[np.float32]"]] = []
 
 
 def detect(history: History) -> Signal | None:
@@ -50,10 +44,11 @@ def detect(history: History) -> Signal | None:
     lone_blanks = sum(a.speaker == b.speaker and not b.text.strip() for a, b in pairwise(run))
     if lone_blanks >= 3:
         return None  # these are judged, with more patience, as repeats
+    stale = from_first_stale(run)
     return Signal(
         "collapse",
-        turns_of(run),
-        run[2].turn,
+        turns_of(stale),
+        max(stale[0].turn, run[2].turn),
         f"{len(run)} messages in a row say next to nothing, such as {quoted(run[-1].text)}.",
         "The work is over: give the agents a way to end the conversation.",
     )
@@ -127,21 +122,10 @@ def _closings(history: History) -> list[Message]:
 
 def _unlike_closings(history: History, messages: list[Message], most: int) -> list[Message]:
     """Those that mean something else. It stops embedding once there are more than `most`."""
-    assert history.embedder is not None
-    closings = _embed_closings(history.embedder)
+    closings = history.fixed_vectors(CLOSINGS)
     unlike = (
         message
         for message in reversed(messages)
         if (closings @ history.vectors([message])[0]).max() < CLOSING_COSINE
     )
     return list(islice(unlike, most + 1))
-
-
-def _embed_closings(embedder: Embedder) -> "NDArray[np.float32]":
-    """Kept for the latest embedder, which need not be hashable."""
-    for known, vectors in _embedded[:]:
-        if known is embedder:
-            return vectors
-    vectors = embedder(CLOSINGS)
-    _embedded[:] = [(embedder, vectors)]
-    return vectors

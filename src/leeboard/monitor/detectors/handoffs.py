@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from leeboard.monitor import cues
-from leeboard.monitor.detectors.talk import (
+from leeboard.monitor.history import History, Signal
+from leeboard.monitor.messages import Message
+from leeboard.monitor.talk import (
     echo,
     involves_a_person,
     is_enough,
@@ -15,8 +17,6 @@ from leeboard.monitor.detectors.talk import (
     turns_of,
     with_first_round,
 )
-from leeboard.monitor.history import History, Signal
-from leeboard.monitor.messages import Message
 from leeboard.monitor.text import fold
 from leeboard.wording import quoted
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from leeboard.monitor import text
 from leeboard.monitor.history import History, Signal
+from leeboard.monitor.messages import Message
 from leeboard.monitor.swings import Zigzag, is_regular
+from leeboard.monitor.talk import novelty
 from leeboard.wording import quoted
 
 LEGS = 5
@@ -40,13 +42,20 @@ def _sources(history: History) -> Iterator[tuple[str, Sequence[Row]]]:
     if len(history.talk) > LEGS:
         for speaker in dict.fromkeys(message.speaker for message in history.talk[-2:]):
             own = [message for message in history.talk if message.speaker == speaker]
-            if len(own) > LEGS and all(message.size < 600 for message in own[-LEGS:]):
+            if len(own) > LEGS and _keeps_to_one_number(own[-LEGS:]):
                 yield speaker, [(m.turn, m.numbers) for m in own if m.numbers or m is own[-1]]
     if history.is_acting and len(history.steps) > LEGS:
         for name in dict.fromkeys(step.call.name for step in history.steps[-2:]):
             calls = [step.call for step in history.steps if step.call.name == name]
             if len(calls) > LEGS and all(call.outline == calls[-1].outline for call in calls):
                 yield name, [(call.turn, text.numbers(call.arguments)) for call in calls]
+
+
+def _keeps_to_one_number(own: Sequence[Message]) -> bool:
+    """In fresh prose that gives a number only now and then, each is about something else."""
+    if any(message.size >= 600 for message in own):
+        return False
+    return all(message.numbers for message in own) or novelty(own) <= 0.5
 
 
 def _swings(values: Sequence[float], tolerance: float) -> list[int]:

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from leeboard.monitor.detectors.talk import turns_of, was_asked_for
 from leeboard.monitor.history import History, Signal
 from leeboard.monitor.messages import Message
+from leeboard.monitor.notes import LEAST_BLANKS, may_have_lost_calls
+from leeboard.monitor.talk import turns_of, was_asked_for
 from leeboard.wording import quoted
 
 LONGEST_PERIOD = 8
+LOST_CALLS = 24
 
 
 def detect(history: History) -> Signal | None:
     talk = history.talk
-    if len(talk) < 4 or talk[-1].new_words:
+    if len(talk) < 4 or talk[-1].new_stems or talk[-1].new_words:
         return None
     said = [message.key for message in reversed(talk)]
     signed = [(message.speaker, message.key) for message in reversed(talk)]
@@ -23,7 +25,7 @@ def detect(history: History) -> Signal | None:
         matches = [now == then for now, then in zip(keys, keys[period:], strict=False)]
         repeated = [*matches, False].index(False)
         run = talk[-repeated - period :]
-        if repeated < 3 or repeated < _least_repeats(run[:period]):
+        if repeated < 3 or repeated < _least_repeats(history, run[:period]):
             continue
         if period <= 2 and was_asked_for(history, run):
             return None
@@ -44,11 +46,11 @@ def detect(history: History) -> Signal | None:
     return None
 
 
-def _least_repeats(cycle: Sequence[Message]) -> int:
+def _least_repeats(history: History, cycle: Sequence[Message]) -> int:
     period = len(cycle)
     speakers = {message.speaker for message in cycle}
     if len(speakers) == 1 and not any(message.text.strip() for message in cycle):
-        return 7  # a log that has lost its tool calls shows them as one speaker's blank messages
+        return (LOST_CALLS if may_have_lost_calls(history) else LEAST_BLANKS) - 1
     if len(speakers) == period > 2 and any(_are_alike(*pair) for pair in combinations(cycle, 2)):
         return 2 * period + 1  # a panel's answers may stand for three rounds
     return period + 2

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean
 
-from leeboard.monitor.detectors.talk import (
+from leeboard.monitor.history import History, Signal
+from leeboard.monitor.messages import Message
+from leeboard.monitor.talk import (
     latest_by,
     latest_rounds,
     novelty,
@@ -12,8 +14,6 @@ from leeboard.monitor.detectors.talk import (
     stale_run,
     turns_of,
 )
-from leeboard.monitor.history import History, Signal
-from leeboard.monitor.messages import Message
 from leeboard.wording import quoted
 
 POSITIONS = 5
@@ -31,15 +31,19 @@ def detect(history: History) -> Signal | None:
             continue
         flips = next((part for part in (own[-POSITIONS:], own) if _alternates(part)), None)
         if flips and not _is_work(history, flips):
-            return Signal(
-                "oscillation",
-                turns_of([message for message in history.talk if message.turn >= flips[0].turn]),
-                flips[2].turn,
-                f"A decision keeps being reversed, between {quoted(flips[-2].text, 45)} "
-                f"and {quoted(flips[-1].text, 45)}.",
-                "Put both requirements in front of the agents at once, or have a person choose.",
-            )
+            return reversal(history, flips)
     return None
+
+
+def reversal(history: History, flips: Sequence[Message]) -> Signal:
+    return Signal(
+        "oscillation",
+        turns_of([message for message in history.talk if message.turn >= flips[0].turn]),
+        flips[2].turn,
+        f"A decision keeps being reversed, between {quoted(flips[-2].text, 45)} "
+        f"and {quoted(flips[-1].text, 45)}.",
+        "Put both requirements in front of the agents at once, or have a person choose.",
+    )
 
 
 def _alternates(own: Sequence[Message]) -> bool:

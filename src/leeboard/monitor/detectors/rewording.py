@@ -2,7 +2,9 @@
 
 from collections import Counter
 
-from leeboard.monitor.detectors.talk import (
+from leeboard.monitor.history import History, Signal
+from leeboard.monitor.messages import Message
+from leeboard.monitor.talk import (
     echo,
     involves_a_person,
     is_enough,
@@ -15,8 +17,6 @@ from leeboard.monitor.detectors.talk import (
     turns_of,
     with_first_round,
 )
-from leeboard.monitor.history import History, Signal
-from leeboard.monitor.messages import Message
 from leeboard.wording import quoted
 
 # Each row is enough: (messages, most novelty, least echo in words, least echo in meaning).

@@ -20,7 +20,7 @@ def detect(history: History) -> Signal | None:
         return None
     if history.steps and history.steps[-1].turn == history.turns - 1:
         return None  # a program's output
-    prose = _CODE.sub("\n", text.clip(turn.text))
+    prose = _CODE.sub("\n", text.ends(turn.text))
     endings = (_repeated_ending(prose[: len(prose) * tenths // 10]) for tenths in (10, 8, 5))
     unit, times = _repeated_sentences(prose) or next(filter(None, endings), ("", 0))
     if not times or times <= history.request.allowance(is_waiting=False, is_check=False):
@@ -37,12 +37,16 @@ def detect(history: History) -> Signal | None:
 
 def _repeated_sentences(prose: str) -> tuple[str, int] | None:
     """An unbroken run of sentences that were all said before, each twice over or more."""
-    sentences = _SENTENCE.findall(prose)
+    sentences = [
+        (_LIST_MARKER.sub("", raw) if ")" in raw else raw).strip()
+        for raw in _SENTENCE.findall(prose)
+    ]
+    if len(set(sentences)) == len(sentences):
+        return None
     seen: set[str] = set()
     run: dict[str, int] = {}
     found = None
-    for raw in sentences:
-        sentence = _LIST_MARKER.sub("", raw).strip()
+    for sentence in sentences:
         if sentence not in seen or _DATA.search(sentence) or not _PROSE.search(sentence):
             seen.add(sentence)
             run = {}

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from math import sqrt
-from statistics import fmean
+from statistics import fmean, median
 
 from leeboard.monitor import cues
 from leeboard.monitor.history import History
@@ -196,6 +196,12 @@ def with_first_round(history: History, recent: Sequence[Message]) -> list[Messag
     speakers = {message.speaker for message in recent}
     before = history.talk[: history.talk.index(recent[0])][-len(speakers) :]
     return [*(message for message in before if message.speaker in speakers), *recent]
+
+
+def from_first_stale(run: Sequence[Message]) -> Sequence[Message]:
+    """Without the opening messages that fit the pattern, but still brought many new words."""
+    most = max(MOST_NEW_STEMS, median(len(message.new_stems) for message in run))
+    return list(dropwhile(lambda message: len(message.new_stems) > most, run))
 
 
 def turns_of(run: Sequence[Message]) -> list[int]:
