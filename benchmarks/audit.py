@@ -8,6 +8,7 @@ Each step's result is saved in FOLDER, and a second call goes on where the first
 import argparse
 import asyncio
 import json
+import sys
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -60,7 +61,7 @@ async def alone(trials: list[Trial], source: str, name: str, by_sentence: bool) 
 
 def load(folder: Path, name: str, arm: str):
     path = folder / f"{name}-{arm}.json"
-    return json.loads(path.read_text()) if path.exists() else None
+    return json.loads(path.read_text("utf-8")) if path.exists() else None
 
 
 def trials_of(folder: Path, name: str) -> list[Trial]:
@@ -75,7 +76,7 @@ async def measure(folder: Path, documents: dict, model: str, steps: int) -> None
         else:
             source = documents[name]["source"]
             saved = await alone(trials_of(folder, name), source, model, arm == "sentences")
-        (folder / f"{name}-{arm}.json").write_text(json.dumps(saved))
+        (folder / f"{name}-{arm}.json").write_text(json.dumps(saved), "utf-8")
 
     for arm, at_once in ARMS.items():
         names = [name for name in documents if load(folder, name, arm) is None][:steps]
@@ -126,6 +127,8 @@ def compare(folder: Path, documents: dict) -> None:
 
 def report(folder: Path, documents: dict) -> None:
     trials = [trial for name in documents for trial in trials_of(folder, name)]
+    if not trials:
+        sys.exit(f"There are no results in {folder} yet. Run it with --steps 1 or more.")
     calibration = summarise(trials)
     for name in ("ddr", "csr", "ts", "rrs", "false_objections"):
         print(f"{name}: {getattr(calibration, name)}")
@@ -146,7 +149,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", default="local:smollm2")
     parser.add_argument("--documents", choices=("reported", "tuning"), default="reported")
-    parser.add_argument("--steps", type=int, default=1000, help="stop after so many steps")
+    parser.add_argument("--steps", type=int, default=1000, help="steps to run; 0 only reports")
     arguments = parser.parse_args()
     path = Path(__file__).with_name("audit_documents") / f"{arguments.documents}.toml"
     documents = tomllib.loads(path.read_text(encoding="utf-8"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from leeboard.errors import LeeboardError
+from leeboard.errors import LeeboardError, needs_extra
 from leeboard.monitor.turns import Embedder
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class LazyEmbedder:
 
 def load_embedder() -> Embedder:
     """The model itself. Raises `LeeboardError` where it cannot be had."""
-    from leeboard.models import minilm
+    with needs_extra("local", "The embedding model"):
+        from leeboard.models import minilm
 
     return minilm.load()
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from leeboard.protocols.consensus.spec import Frozen
+from leeboard.protocols.frozen import Frozen
 from leeboard.runtime.results import Result
 
 
@@ -14,10 +14,14 @@ class Estimate(Frozen):
     high: float | None = None
 
     def show(self, form: str, scale: float = 1) -> str:
-        if self.low is None or self.high is None:
-            return f"{scale * self.value:{form}}"
-        value, low, high = (scale * each for each in (self.value, self.low, self.high))
-        return f"{value:{form}} ({low:{form}} to {high:{form}})"
+        return shown(self, form, scale)
+
+
+def shown(estimate: Estimate, form: str, scale: float = 1) -> str:
+    if estimate.low is None or estimate.high is None:
+        return f"{scale * estimate.value:{form}}"
+    value, low, high = (scale * each for each in (estimate.value, estimate.low, estimate.high))
+    return f"{value:{form}} ({low:{form}} to {high:{form}})"
 
 
 class Score(Frozen):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leeboard.errors import LeeboardError
+from leeboard.wording import listed
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
@@ -114,5 +115,4 @@ def check_weight(source: str, target: str, weight: float) -> None:
 
 def listing(names: Sequence[str], most: int = 12) -> str:
     """Names for a message, cut short where there are many."""
-    shown = ", ".join(repr(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    return listed([repr(name) for name in names], most)

@@ -1,17 +1,17 @@
-"""95% intervals for a sweep. Each value is one question's mean over its seeds."""
+"""95% intervals. In a sweep, each value is one question's mean over its seeds."""
 
 import math
+from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import stdtrit
 
 from leeboard.theory.graph import Floats
 
 Interval: TypeAlias = tuple[float, float | None, float | None]
 """An estimate and its two ends, which one value alone may not give."""
 
-Z = 1.959964
+Z = NormalDist().inv_cdf(0.975)
 
 
 def share(values: Floats) -> Interval:
@@ -51,4 +51,6 @@ def ratio(first: Floats, second: Floats) -> Interval:
 
 
 def _half_width(values: Floats) -> float:
+    from scipy.special import stdtrit
+
     return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))

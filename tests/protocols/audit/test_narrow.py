@@ -46,6 +46,22 @@ def test_a_definition_is_checked_against_its_own_term():
 
 
 @pytest.mark.parametrize(
+    ("claim", "definition"),
+    [
+        ("A riffle is a kind of flute.", "Riffles are shallow stretches of fast water."),
+        ("A battery is a kind of flute.", "Batteries are devices that store charge."),
+        ("A reading is a kind of flute.", "Readings refer to what the gauge shows."),
+        ("An analysis is a kind of flute.", "By analyses we mean tests of a sample."),
+        ("Viruses are loud instruments.", "A virus is a tiny infectious agent."),
+    ],
+)
+def test_a_definition_is_matched_in_the_singular_or_the_plural(claim, definition):
+    others = "Riffles are counted by volunteers. Batteries are not toys. Readings are in litres."
+    library = Library([Source(name="s", text=f"{others} {definition}")])
+    assert library.closest(claim, 0.4).text == definition
+
+
+@pytest.mark.parametrize(
     ("rule", "question"),
     [
         ("Never mention prices.", "Does the text mention prices?"),

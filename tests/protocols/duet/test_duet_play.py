@@ -29,7 +29,7 @@ def into_a_rut(messages):
 
 
 def play(server, seeds=SEED, **options):
-    usual = {"model": PAIR, "base_url": server.url, "embeddings": False, "early": False}
+    usual = {"model": PAIR, "base_url": server.url, "words_only": True, "early": False}
     return duet(seeds, **usual | options)
 
 
@@ -85,7 +85,7 @@ def test_the_plain_experiment_only_watches(rut):
 @pytest.mark.parametrize("intervene", ["none", "seed", "rewind"])
 def test_findings_are_those_that_check_gives_afterwards(rut, intervene):
     result = play(rut, intervene=intervene)
-    [line] = check(result.run, embeddings=False).to_json()
+    [line] = check(result.run, words_only=True).to_json()
     assert line["findings"]
     assert result.to_json()["findings"] == [f | {"conversation": ""} for f in line["findings"]]
     assert result.verdict == line["verdict"]
@@ -155,7 +155,7 @@ def test_rewinding_stops_at_the_seed():
 
 
 def test_by_default_a_fresh_topic_follows_the_first_repeat(rut):
-    result = duet(SEED, model=PAIR, base_url=rut.url, topics=[FRESH[4]], turns=12, embeddings=False)
+    result = duet(SEED, model=PAIR, base_url=rut.url, topics=[FRESH[4]], turns=12, words_only=True)
     assert [change.turn for change in result.interventions] == [6]
     assert result.ok
 
@@ -213,7 +213,7 @@ def test_seeds_play_at_once_under_one_budget():
     assert server.most_in_flight == 3
     assert len(server.calls) == result.turns == 75
     assert [finding.conversation for finding in result.findings] == ["1", "2", "3"]
-    assert len(check(result.run, embeddings=False).conversations) == 3
+    assert len(check(result.run, words_only=True).conversations) == 3
 
 
 @pytest.mark.parametrize("intervene", ["temperature", "penalty", "seed", "topic", "swap", "rewind"])
@@ -257,7 +257,7 @@ def test_an_interrupted_duet_shows_every_turn_so_far(rut):
 def test_the_journal_grows_in_step_with_the_turns(store):
     def journaled(turns):
         count = itertools.count()
-        run = duet(SEED, model=lambda _: f"Item {next(count)}.", turns=turns, embeddings=False).run
+        run = duet(SEED, model=lambda _: f"Item {next(count)}.", turns=turns, words_only=True).run
         with Store(store) as opened:
             return sum(len(str(event.data)) for event in opened.events(run))
 
@@ -266,7 +266,7 @@ def test_the_journal_grows_in_step_with_the_turns(store):
 
 def test_a_duet_goes_on_without_the_embedder(rut):
     with no_embedding_model():
-        result = play(rut, embeddings=True)
+        result = play(rut, words_only=False)
     assert result.findings
     assert "The monitor compared by words alone. The network is down." in result.notes
 

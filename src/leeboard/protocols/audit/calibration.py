@@ -1,8 +1,10 @@
 """How far the roles can be trusted: the cycle is run again on copies with seeded faults."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
+
+import numpy as np
 
 from leeboard.protocols.audit.cycle import Cycle
 from leeboard.protocols.audit.objections import quotes
@@ -18,6 +20,8 @@ from leeboard.protocols.audit.results import (
 )
 from leeboard.protocols.audit.seeding import is_fixed, seed_faults
 from leeboard.protocols.audit.supervisor import added_constraints, known_faults
+from leeboard.theory import intervals
+from leeboard.theory.graph import Floats
 
 WEIGHTS = (0.3, 0.4, 0.3)
 """Of TS, DDR and CSR in the reliability score RRS."""
@@ -82,7 +86,7 @@ def summarise(trials: Sequence[Trial]) -> Calibration:
     faults = [fault for trial in trials for fault in trial.faults]
     ddr = _share(sum(fault.detected for fault in faults), len(faults))
     csr = _share(sum(fault.fixed and fault.settled for fault in faults), len(faults))
-    ts = _mean([trial.ts for trial in trials if trial.ts is not None])
+    ts = _estimate(intervals.mean, [trial.ts for trial in trials if trial.ts is not None])
     mistaken = sum(trial.false_objections for trial in trials)
     return Calibration(
         ddr=ddr,
@@ -101,24 +105,19 @@ def _concerns(objection: Objection, fault: Fault) -> bool:
 
 
 def _share(hits: int, cases: int) -> Estimate | None:
-    """With Wilson's interval."""
-    from scipy.stats import binomtest
-
-    if not cases:
-        return None
-    low, high = binomtest(hits, cases).proportion_ci(method="wilson")
-    return Estimate(value=hits / cases, low=low, high=high, n=cases)
+    return _estimate(intervals.share, [1.0] * hits + [0.0] * (cases - hits))
 
 
-def _mean(scores: Sequence[float]) -> Estimate | None:
-    """With Student's interval, within 0 to 1. One score says nothing of the spread."""
-    from scipy.stats import sem, t
-
+def _estimate(
+    interval: Callable[[Floats], intervals.Interval], scores: Sequence[float]
+) -> Estimate | None:
+    """Within 0 to 1, all of which is left open by one score that says nothing of the spread."""
     if not scores:
         return None
-    mean, count = fmean(scores), len(scores)
-    reach = float(t.ppf(0.975, count - 1) * sem(scores)) if count > 1 else 1
-    return Estimate(value=mean, low=max(0, mean - reach), high=min(1, mean + reach), n=count)
+    value, low, high = interval(np.array(scores))
+    return Estimate(
+        value=value, low=low or 0, high=1 if high is None else min(1, high), n=len(scores)
+    )
 
 
 def _reliability(parts: Sequence[Estimate], trials: int) -> Estimate:

@@ -71,14 +71,12 @@ class Cycle:
         case = self._case(revision.draft, supervisor.tightening(self.history, self.spec))
         readings = [(seat.role.name, await self._review(seat, case)) for seat in self.reviewers]
         done = self._sum_up(case, revision, readings, restarted)
-        if not supervisor.compliant(done, self.spec):
-            return done
-        if self.history:
+        if self.history and supervisor.compliant(done, self.spec):
             # The final verification: a reading with no memory of the run, as the first one was.
             for seat in self.reviewers:
                 readings.append((seat.role.name, await self._review(seat, case, final=True)))
             done = self._sum_up(case, revision, readings, restarted)
-        return done.model_copy(update={"verified": True})
+        return done
 
     def _sum_up(
         self,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from leeboard.protocols.frozen import Frozen
 
 Kind: TypeAlias = Literal["sentence", "heading", "line"]
 """A `line` is code or a table's row."""
@@ -23,9 +23,7 @@ _ABBREVIATION = re.compile(
 )
 
 
-class Passage(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Passage(Frozen):
     id: int
     """Kept through every revision."""
     lead: str
@@ -35,9 +33,7 @@ class Passage(BaseModel):
     kind: Kind = "sentence"
 
 
-class Draft(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Draft(Frozen):
     passages: tuple[Passage, ...] = ()
     tail: str = ""
 

@@ -4,7 +4,8 @@ import difflib
 from typing import Any, Literal, TypeAlias
 
 from leeboard.protocols.audit.passages import Draft
-from leeboard.protocols.audit.spec import LEAST_TS, Frozen
+from leeboard.protocols.audit.spec import LEAST_TS
+from leeboard.protocols.frozen import Frozen
 from leeboard.runtime.results import Result
 
 State: TypeAlias = Literal["open", "fixed", "came_back", "overruled"]
@@ -57,8 +58,6 @@ class Pass(Frozen):
     """Roles that gave no usable reply about some part of the draft."""
     strayed: tuple[str, ...] = ()
     """Roles that made most of their quotes up."""
-    verified: bool = False
-    """It came to the final verification. Any objections raised there are included."""
 
     @property
     def standing(self) -> list[Objection]:

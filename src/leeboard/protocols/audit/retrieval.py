@@ -17,11 +17,15 @@ _COMMON = re.compile(
     r"an?|the|and|or|but|of|to|in|on|at|by|for|from|with|as|is|are|was|were|be|been|it|its|this"
     r"|that|these|those|has|have|had|which|who|s|their|they|each|will"
 )
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|(?<!s)s)\Z")
-_DEFINING = re.compile(r"\b(?:means?|refers? to|(?:is|are) (?:defined as|an?|the))\b")
-_DEFINITION = re.compile(
-    r"((?:\S+ ){1,4}?)(?:means|refers to|is (?:defined as|an?|the|any|what\w*)) "
+_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|[eiy]|(?<!s)s){1,4}\Z")
+# "A riffle is a shallow stretch" has no article in the plural: "Riffles are shallow stretches".
+_ADJECTIVE = r"(?!(?:not|in|on|at|for|to|by|\w+ed|\w+ing) )[a-z-]+ "
+_PLURAL = rf"(?:{_ADJECTIVE}){{0,2}}(?:(?!always)[a-z]{{2,}}[^\Wsu]s|people)"
+_DEFINING = re.compile(
+    r"\b(?:means?|refers? to|(?:is|are) (?:defined as|an?|the|any|those|what\w*)"
+    rf"|are {_PLURAL})\b"
 )
+_LONGEST_TERM = 4
 LONGEST_POSTING = 500
 """A word in more passages than this says little, and would make a search slow."""
 
@@ -41,8 +45,13 @@ def terms(text: str) -> set[str]:
 
 def defined_term(text: str) -> str | None:
     """The subject of a sentence that has the shape of a definition."""
-    found = _DEFINITION.match(flat(text))
-    return found[1] if found and terms(found[1]) else None
+    subject = _before_defining(flat(text))
+    return subject if terms(subject) and len(subject.split()) <= _LONGEST_TERM else None
+
+
+def _before_defining(text: str) -> str:
+    found = _DEFINING.search(text)
+    return text[: found.start()] if found else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +110,7 @@ class Library:
         if term := defined_term(text):
             for hit in self.index.search(term, 50):
                 excerpt = self.excerpts[hit.place]
-                defining = _DEFINING.search(excerpt.text)
-                if defining and terms(term) <= terms(excerpt.text[: defining.start()]):
+                if terms(term) <= terms(_before_defining(excerpt.text)):
                     return excerpt
         hits = [hit for hit in self.index.search(text, 3) if hit.coverage >= least]
         return self.excerpts[hits[0].place] if hits else None

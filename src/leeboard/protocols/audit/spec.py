@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from leeboard.protocols.frozen import Frozen
 
 Checks: TypeAlias = Literal["sources", "constraints", "both"]
 Style: TypeAlias = Literal["auto", "sections", "passages"]
@@ -13,10 +13,6 @@ LEAST_TS = 0.7
 DRIFT_EVERY = 4
 TS_RATER = "audit"
 WRITER = "semantic"
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class Source(Frozen):

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import TypeVar
 
 from leeboard.monitor.turns import Turn
@@ -76,7 +75,8 @@ class Transfer:
         """The value as the person left it, their text if they edited it, and their answer's key."""
         runtime = self.seat.runtime
         header = f"[Pass {self.number}, from {self.seat.role.name} to {self.to}.]"
-        for attempt in count():
+        attempt = 0
+        while True:
             asked = f"review/{key}/{attempt}"
             answer = runtime.ask(asked, SUPERVISOR, f"{header}\n\n{text}", "review")
             first, _, rest = answer.strip().partition("\n")
@@ -87,4 +87,4 @@ class Transfer:
                 return read(edited), edited, asked
             except Unusable as problem:
                 header = f"[Pass {self.number}. Your edit was kept, but cannot be used: {problem}.]"
-        raise AssertionError("count() has no end")
+            attempt += 1

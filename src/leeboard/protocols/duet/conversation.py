@@ -43,7 +43,8 @@ class Conversation:
         self.lines.append(Line.model_validate({"conversation": self.name, "turn": number} | said))
         self.thread.append((number, turn.text))
         if number:
-            self.speakers[:2] = self.speakers[1::-1]
+            spoke, due, *spare = self.speakers
+            self.speakers = [due, spoke, *spare]
         return [self._placed(finding) for finding in self.monitor.feed(turn)]
 
     def apply(self, change: Intervention) -> None:

@@ -13,6 +13,7 @@ from leeboard.protocols.duet.spec import DuetSpec
 from leeboard.protocols.duet.voices import Voice, open_voices, speak
 from leeboard.runtime.runtime import Runtime, together
 from leeboard.runtime.transcript import turn_json
+from leeboard.wording import count
 
 STANDING_GROWTH = 1.25
 """A standing holds every transcript, so one is journaled only when they have grown this much."""
@@ -115,7 +116,7 @@ def _reason(result: DuetResult) -> str:
 def _found(result: DuetResult) -> str:
     onsets = {each.conversation: each.onset for each in reversed(result.findings)}
     if not onsets:
-        return f"The monitor found no collapse in {result.turns:,} turn{'s' * (result.turns > 1)}"
+        return f"The monitor found no collapse in {count(result.turns, 'turn')}"
     onset = median_low(onsets.values())
     if len(result.duets) == 1:
         return f"The duet got stuck at turn {onset} of {result.turns}"

@@ -1,15 +1,12 @@
 """What a duet reports."""
 
-from pydantic import BaseModel, ConfigDict
-
 from leeboard.monitor.turns import FindingKind
 from leeboard.protocols.duet.spec import Mode
+from leeboard.protocols.frozen import Frozen
 from leeboard.runtime.results import Result
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class _Record(Frozen):
     conversation: str = ""
     """Empty for a lone seed, else the seed's place in the list, from 1."""
 

@@ -2,14 +2,12 @@
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from leeboard.protocols.frozen import Frozen
 
 Mode: TypeAlias = Literal["raw", "chat"]
 
 
-class DuetSpec(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class DuetSpec(Frozen):
     seeds: tuple[str, ...]
     models: tuple[str, ...]
     """The two that start, then any spare for a swap to bring in."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from leeboard.models.base import Message, Model, Request
+from leeboard.models.openai import OPENAI_HOSTS
 from leeboard.monitor.turns import Turn
 from leeboard.protocols.duet.conversation import Conversation
 from leeboard.protocols.duet.spec import DuetSpec, Mode
@@ -46,7 +47,7 @@ def _ignores(intervention: str, model: str, address: str | None) -> bool:
     if provider in ("human", "python"):
         return intervention in ("temperature", "penalty")
     host = urlsplit(address or "").hostname or "api.openai.com"
-    is_openais_own = provider == "openai" and host.endswith((".openai.com", ".openai.azure.com"))
+    is_openais_own = provider == "openai" and host.endswith(OPENAI_HOSTS)
     return intervention == "penalty" and (is_openais_own or provider in ("anthropic", "google"))
 
 
