@@ -30,10 +30,11 @@ def cells(path: Path) -> dict[tuple[float, int], np.ndarray]:
 def tally(title: str, fits: list[tuple[int, Fit | None]]) -> None:
     good = [abs(fit.delay - delay) for delay, fit in fits if fit and fit.good]
     poor = [abs(fit.delay - delay) for delay, fit in fits if fit and not fit.good]
+    held = [fit.delay_range[0] <= at <= fit.delay_range[1] for at, fit in fits if fit and fit.good]
     print(
         f"| {title} | {len(fits)} | {wilson(good.count(0), len(good))} "
         f"| {wilson(good.count(0) + good.count(1), len(good))} "
-        f"| {wilson(poor.count(0), len(poor))} |"
+        f"| {wilson(sum(held), len(held))} | {wilson(poor.count(0), len(poor))} |"
     )
 
 
@@ -51,7 +52,7 @@ def main() -> None:
             )
             groups[f"{split}, a cell's runs together"].append((delay, fit))
             groups[f"{split}, one run, delay {delay}"] += [(delay, identify(e)) for e in errors.T]
-    print("| series | count | good fits: exact | good fits: within 1 | poor fits: exact |")
+    print("| series | count | good fits: exact | within 1 | in range | poor fits: exact |")
     for title, fits in sorted(groups.items()):
         tally(title, fits)
 

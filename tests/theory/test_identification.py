@@ -18,9 +18,16 @@ def series(delay, dose, retention=1.0, rounds=40, **options):
 def test_a_clean_series_gives_back_its_loop(delay, share, retention):
     dose = share * ceiling(delay, retention)
     fit = identify(series(delay, dose, retention))
-    assert (fit.delay, fit.good) == (delay, True)
+    assert (fit.delay, fit.delay_range, fit.good) == (delay, (delay, delay), True)
     assert (fit.dose, fit.retention, fit.r2) == pytest.approx((dose, retention, 1))
     assert fit.ceiling == pytest.approx(ceiling(delay, retention))
+
+
+def test_a_short_noisy_run_gives_a_range_that_holds_its_delay():
+    noise = np.random.default_rng(0).normal(0, 0.12, (40, 22))
+    fits = [fit for row in noise if (fit := identify(series(5, 0.3, 0.9, 21) + row)).good]
+    assert any(fit.delay != 5 for fit in fits)
+    assert all(fit.delay_range[0] <= 5 <= fit.delay_range[1] for fit in fits)
 
 
 def test_plain_decay_is_a_fresh_verifier():

@@ -23,8 +23,8 @@ MAX_DELAY = 100
 
 _ROUNDS_WITH_NOISE = 10
 _AMPLE_STEPS = 30
-_LEAD = 4.0
-"""A delay this far behind the best is ruled out, in units of the information criterion."""
+_RIVAL, _POSSIBLE = 4.0, 8.0
+"""How far a delay may be behind the best, in units of the information criterion."""
 _LATE_SHARE = 0.1
 """The share of the movement that a more elaborate fit must add, unless it is exact."""
 _NOISELESS = 1e-7
@@ -55,7 +55,7 @@ class Fit:
     """The fit explains most of the movement, and no very different delay does as well."""
     retention: float = 1.0
     delay_range: tuple[int, int] = (0, 0)
-    """The shortest and longest delays that fit about as well."""
+    """The shortest and longest delays that the series does not rule out."""
 
 
 class _Candidate(NamedTuple):
@@ -124,12 +124,14 @@ def _best(series: Floats, starts: tuple[_Start, ...], offset: bool, voices: floa
         for delay in range(min(len(series) // 3, MAX_DELAY) + 1)
     ]
     best = min(at_each_delay, key=score)
-    rivals = [one.fit.delay for one in at_each_delay if voices * (one.score - best.score) < _LEAD]
+    behind = {one.fit.delay: voices * (one.score - best.score) for one in at_each_delay}
+    rivals = [delay for delay, gap in behind.items() if gap < _RIVAL]
+    possible = [delay for delay, gap in behind.items() if gap < _POSSIBLE]
     clear = all(abs(rival - best.fit.delay) <= best.fit.delay // 2 for rival in rivals)
     # Pure noise looks half explained by a fresh verifier, and a short series fits anything.
     allowed = (0.5 if best.fit.delay else 0.3) * min(1, voices * (len(series) - 1) / _AMPLE_STEPS)
     close = 1 - best.fit.r2 <= (allowed if len(series) >= _ROUNDS_WITH_NOISE else _NOISELESS)
-    return replace(best.fit, good=clear and close, delay_range=(rivals[0], rivals[-1]))
+    return replace(best.fit, good=clear and close, delay_range=(possible[0], possible[-1]))
 
 
 def _candidates(series: Floats, delay: int, start: _Start, offset: bool) -> list[_Candidate]:
