@@ -42,3 +42,8 @@ def test_too_many_turns_keep_the_finding_and_both_ends():
     lines = shown(dialogue(talk, "turn", ROOM))
     assert {0, 2500, 2505, 4999} <= lines.keys()
     assert "turns left out" in lines[2497].aside
+
+
+def test_a_fold_does_not_count_rewound_turns_as_repeating():
+    talk = talk_of(["x"] * 150, episodes=[Episode("loop", 10, 12)], rewound=frozenset({9, 10}))
+    assert dialogue(talk, "turn", ROOM)[0].badge.text == "3 repeating"

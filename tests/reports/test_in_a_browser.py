@@ -14,8 +14,8 @@ BRIGHTNESS = """(element, property) => {
 
 
 def report(folder, *targets, **options):
-    made = leeboard.report(*targets, out=folder / "out.html", embeddings=False, **options)
-    return made.path.as_uri()
+    made = leeboard.report(*targets, out=folder / "out.html", words_only=True, **options)
+    return made.out.as_uri()
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,8 @@ import pytest
 
 import leeboard
 from leeboard.monitor.turns import Turn
+from leeboard.protocols.sweep_result import Estimate, Score, SweepResult
+from leeboard.reports import sweep
 from leeboard.reports.page import Card, Dialogue, Diff, Fold, Page, Prose, Table, charts_in
 from leeboard.reports.rendering import render
 from leeboard.reports.runs import run_page
@@ -160,7 +162,7 @@ def test_an_audit_shows_its_scores_objections_and_changed_words(tmp_path):
 
 def test_a_duets_interventions_and_rewinds_are_marked_in_its_text():
     result = leeboard.duet(
-        "It began.", model=lambda _: RUT, turns=10, intervene="rewind", embeddings=False
+        "It began.", model=lambda _: RUT, turns=10, intervene="rewind", words_only=True
     )
     first = result.to_json()["interventions"][0]
     page = page_of(result.run)
@@ -189,4 +191,22 @@ def test_several_runs_share_one_file(tmp_path):
     runs = [team(number=True, model="human:ann", agents=2).run for _ in range(2)]
     made = leeboard.report(*runs, runs[0][:6], out=tmp_path / "out.html")
     assert made.verdict == "0 of these 2 ended well."
-    assert all(run in Read(made.path).text for run in runs)
+    assert all(run in Read(made.out).text for run in runs)
+
+
+def test_a_large_sweep_names_every_policy_once():
+    scores = [
+        Score(
+            label=f"{policy} {size}",
+            policy=policy,
+            settings={},
+            trials=1,
+            accuracy=Estimate(value=0.5),
+            tokens=Estimate(value=size),
+            rounds=1,
+        )
+        for policy in ("single", "vote", "debate")
+        for size in (1, 2, 3)
+    ]
+    [chart] = charts_in(sweep.view(Subject(None, "title", SweepResult(scores=scores))))
+    assert chart.figure.axes[0].get_legend_handles_labels()[1] == ["single", "vote", "debate"]

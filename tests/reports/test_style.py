@@ -6,7 +6,8 @@ import matplotlib
 import pytest
 
 from leeboard.errors import LeeboardError
-from leeboard.reports.style import label, new_figure, save, to_svg
+from leeboard.reports.style import new_figure, save, to_svg
+from leeboard.wording import one_line
 
 AWKWARD = r"costs $\frac{ or $5 <b>&"
 
@@ -14,7 +15,7 @@ AWKWARD = r"costs $\frac{ or $5 <b>&"
 def drawing():
     figure, (panel,) = new_figure()
     panel.semilogy([1, 2], [0.01, 100], label=AWKWARD)
-    panel.set_xticks([1, 2], [label(AWKWARD + "\x00", 40), "审查"])
+    panel.set_xticks([1, 2], [one_line(AWKWARD + "\x00\uffff"), "审查"])
     panel.set_title(AWKWARD + "\x1b")
     panel.legend()
     return figure

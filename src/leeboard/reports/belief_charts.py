@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from leeboard.protocols.consensus.records import Round, Verdict
 from leeboard.protocols.consensus.spec import RunSpec
 from leeboard.reports import style
-from leeboard.reports.charts import COLOURS, MARKERS, legend, name, new_chart
+from leeboard.reports.charts import MARKERS, legend, name, new_chart
 from leeboard.reports.page import Chart
+from leeboard.wording import one_line
 
 MOST_NAMED = 8
 _MOST_LINES = 64
@@ -28,7 +29,7 @@ def belief_charts(
 
 
 def colour_of(seat: int) -> str:
-    return (*COLOURS, style.GREY, style.INK)[seat]
+    return (*style.COLOURS, style.GREY, style.INK)[seat]
 
 
 def agent_lines(
@@ -91,7 +92,7 @@ def _numbers(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Ch
 def _scores(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Chart]:
     def chart(at: int, option: str) -> Chart:
         panel = _team_chart(spec, rounds, "score", lambda _, belief: float(belief[option]))
-        title = f"Each agent's score for “{style.label(option, 40)}”"
+        title = f"Each agent's score for “{one_line(option, 40)}”"
         caption = "Each answers alone in round 1, then hears others. Lines that meet agree."
         if at == _MOST_SCORES < len(spec.options):
             caption += f" The other {len(spec.options) - at} scores are under Last positions."
@@ -105,7 +106,7 @@ def _choices(spec: RunSpec, rounds: Sequence[Round], target: Any) -> Iterator[Ch
     answer = rounds[-1].answer
     panel = _team_chart(spec, rounds, "probability", lambda _, belief: float(belief[answer]))
     panel.set_ylim(-0.04, 1.04)
-    title = f"Each agent's belief in “{style.label(answer, 40)}”"
+    title = f"Each agent's belief in “{one_line(answer, 40)}”"
     yield _finish(panel, "beliefs", title, "The probability that it gave the team's last answer.")
 
     means = {

@@ -18,8 +18,6 @@ from leeboard.reports import style
 from leeboard.reports.page import Chart
 from leeboard.wording import columns, number, one_line
 
-COLOURS = style.PALETTE[:6]
-"""Yellow is left out: it is too faint on white."""
 MARKERS = "os^Dv<>P"
 WIDTH = 4.7
 """Inches. Narrow enough that the lettering stays legible when a phone scales it down."""
@@ -80,13 +78,13 @@ def name(text: str, width: int = 22) -> str:
     line = " ".join(text.split())
     if columns(line) > width:  # Long names often differ only at their ends.
         line = one_line(line, width - 6) + line[-4:]
-    return re.sub("^_", " _", style.label(line, width)) or "(unnamed)"
+    return re.sub("^_", " _", one_line(line, width)) or "(unnamed)"
 
 
 def save_chart(chart: Chart, path: Path) -> None:
     """With its title, since a file has no page around it."""
     figure = chart.figure
-    figure.supxlabel(style.label(chart.title, 60), fontsize=10, weight="bold", color=style.INK)
+    figure.supxlabel(one_line(chart.title, 60), fontsize=10, weight="bold", color=style.INK)
     for text in figure.findobj(Text):
         if not text.get_text().isascii():
             text.set_fontfamily(["DejaVu Sans", *_wide_fonts()])

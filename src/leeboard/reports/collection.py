@@ -13,7 +13,7 @@ from leeboard.reports.conversation import talk_badge, talk_page
 from leeboard.reports.dialogue import PAGE_BYTES
 from leeboard.reports.page import Badge, Block, Chart, Fact, Fold, Link, Page, Prose, Section, Table
 from leeboard.reports.talks import Talk
-from leeboard.wording import clip, count
+from leeboard.wording import clip, count, one_line
 
 T = TypeVar("T")
 
@@ -178,9 +178,9 @@ def _waste_chart(rows: Sequence[_Row], names: dict[int, str]) -> Chart:
         panel.barh(
             places, [worst[at].wasted for at in places], 0.65, color=_COLOURS[kind], label=kind
         )
-    labels = [style.label(names[row.place]) for row in worst]
+    labels = [one_line(names[row.place], 24) for row in worst]
     if len(set(labels)) < len(labels):  # Names that share a long start differ at their ends.
-        labels = [style.label(names[row.place][::-1])[::-1] for row in worst]
+        labels = [one_line(names[row.place][::-1], 24)[::-1] for row in worst]
     panel.set_yticks(range(len(worst)), labels)
     panel.set_ylim(max(len(worst), 4) - 0.4, -0.6)
     panel.xaxis.set_major_formatter("{x:,.0f}")

@@ -109,9 +109,8 @@ def _verdict(spec: RunSpec, result: RunResult) -> str:
 
 def _in_full(text: str, room: int) -> list[Block]:
     """Where the heading had too little room for it."""
-    return (
-        [Prose(clip(text, 100_000), verbatim=True)] if one_line(text, room) != text.strip() else []
-    )
+    is_whole = one_line(text, room) == text.strip()
+    return [] if is_whole else [Prose(clip(text, 100_000), verbatim=True)]
 
 
 def _facts(result: RunResult) -> list[Fact]:

@@ -1,6 +1,6 @@
 """A conversation's text, fitted to a page that stays small and quick however long it is."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import islice
 
 from markupsafe import escape
@@ -50,7 +50,7 @@ def dialogue(talk: Talk, anchor: str, room: int = PAGE_BYTES) -> list[Block]:
     if len(lines) <= TURNS_A_FOLD:
         return [*blocks, Dialogue(anchor, lines), *last]
     for at in range(0, len(lines), TURNS_A_FOLD):
-        blocks.append(_fold(anchor, lines[at : at + TURNS_A_FOLD]))
+        blocks.append(_fold(anchor, lines[at : at + TURNS_A_FOLD], marks))
     return [*blocks, *last]
 
 
@@ -64,8 +64,8 @@ def _chosen(talk: Talk, most: int) -> list[int]:
     return sorted(islice(wanted, most))
 
 
-def _fold(anchor: str, lines: Sequence[Line]) -> Fold:
-    marked = sum(bool(line.mark) for line in lines)
+def _fold(anchor: str, lines: Sequence[Line], repeating: Container[int]) -> Fold:
+    marked = sum(line.number in repeating for line in lines)
     return Fold(
         f"{anchor}-from-{lines[0].number}",
         f"Turns {lines[0].number:,} to {lines[-1].number:,}",

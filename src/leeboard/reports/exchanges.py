@@ -97,7 +97,8 @@ def _as_found_live(talk: Talk, found: Sequence[Any], wasted: Mapping[int, int]) 
 def _with_interventions(talk: Talk, interventions: Sequence[Any]) -> Talk:
     asides = dict(talk.asides)
     for each in interventions:
-        heard = f" The next speaker heard: “{clip(each['text'], 300)}”" if each.get("text") else ""
+        text = each.get("text") or ""
+        heard = "" if text in each["summary"] else f" The next speaker heard: “{clip(text, 300)}”"
         asides[each["turn"]] = f"Intervention ({each['name']}): {each['summary']}{heard}"
     rewound = frozenset(turn for each in interventions for turn in each.get("dropped", ()))
     return replace(talk, asides=asides, rewound=rewound)

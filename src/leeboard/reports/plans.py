@@ -11,10 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from leeboard.reports.plan_advice import rounded_down
-from leeboard.reports.style import BLUE, GREY, INK, ORANGE, RED, SKY, label, new_figure
+from leeboard.reports.style import BLUE, GREY, INK, ORANGE, RED, SKY, new_figure
 from leeboard.theory.graph import Floats, Graph
 from leeboard.theory.outlook import Outlook, Response, respond
 from leeboard.theory.stability import first_loss, recommend, within_limits
+from leeboard.wording import one_line
 
 _SMALL_GRAPH = 60
 _MOST_EDGES = 6_000
@@ -42,7 +43,7 @@ def place_figure(graph: Graph, correctors: Sequence[int], before: Floats, after:
         else:
             bars.plot(np.sort(errors)[::-1], color=colour, label=words)
     if small:
-        names = [label(name, 14) for name in graph.names]
+        names = [one_line(name, 14) for name in graph.names]
         bars.set_xticks(order, names, rotation=90 if max(map(len, names)) > 2 else 0)
     bars.set(title="Each agent's error", xlabel="agent" if small else "agents, worst first")
     bars.set_ylim(bottom=0)
@@ -148,7 +149,7 @@ def _draw_graph(panel: Axes, graph: Graph, correctors: Sequence[int]) -> None:
         x[chosen], y[chosen], size + 40, ORANGE, marker="s", ec=INK, zorder=3, label="corrector"
     )
     for node in range(len(places)) if small else ():
-        name, place = label(graph.names[node], 16), (x[node], y[node])
+        name, place = one_line(graph.names[node], 16), (x[node], y[node])
         panel.annotate(name, place, (0, 8), textcoords="offset points", ha="center", size=9)
     panel.set(title=title, xticks=[], yticks=[], frame_on=False)
     panel.set_aspect("equal", adjustable="datalim")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from leeboard.protocols.registry import can_resume
 from leeboard.reports import audit, consensus, exchanges, sweep
 from leeboard.reports.page import Badge, Fold, Link, Page, Section, Table
 from leeboard.reports.spending import spend_facts
@@ -64,5 +65,6 @@ def _remarks(result: Result, in_console: bool) -> list[str]:
         "failed": f"resume {result.run}",
         "out_of_budget": f"resume {result.run} with a larger --budget or --max-cost",
     }.get(result.outcome)
-    # A guarded program is started again, not resumed.
-    return [*remarks, f"To go on: leeboard {step}"] if step and result.kind != "guard" else remarks
+    if step and can_resume(result.kind):
+        remarks.append(f"To go on: leeboard {step}")
+    return remarks

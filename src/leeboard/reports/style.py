@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import threading
 import warnings
 from pathlib import Path
@@ -15,16 +14,17 @@ from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, NullFormatter
 
 from leeboard.errors import LeeboardError
+from leeboard.wording import printable
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, RED, SKY, PURPLE, YELLOW = PALETTE = (
+# Their yellow is too faint on white.
+BLUE, ORANGE, GREEN, RED, SKY, PURPLE = COLOURS = (
     "#0072B2",
     "#E69F00",
     "#009E73",
     "#D55E00",
     "#56B4E9",
     "#CC79A7",
-    "#F0E442",
 )
 INK, GREY, GRID = "#222222", "#888888", "#E4E4E4"
 
@@ -36,9 +36,6 @@ _WHILE_SAVING: dict[Any, Any] = {
     "text.usetex": False,
 }
 _SAVING = threading.Lock()
-_UNPRINTABLE = re.compile(
-    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 
 
 def new_figure(
@@ -48,19 +45,13 @@ def new_figure(
     figure = Figure(figsize=(width * columns, height * rows), layout="constrained", facecolor="w")
     panels = [figure.add_subplot(rows, columns, at + 1) for at in range(rows * columns)]
     for panel in panels:
-        panel.set_prop_cycle(color=PALETTE)
+        panel.set_prop_cycle(color=COLOURS)
         panel.spines[["top", "right"]].set_visible(False)
         panel.spines[["left", "bottom"]].set_color(GREY)
         panel.tick_params(color=GREY, labelcolor=INK, labelsize=9)
         panel.grid(color=GRID, linewidth=0.6)
         panel.set_axisbelow(True)
     return figure, panels
-
-
-def label(text: str, width: int = 24) -> str:
-    """A user's or a model's words on one short line. Use it for tick labels above all."""
-    line = _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
-    return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def picture_kind(path: str | os.PathLike[str]) -> Literal["svg", "png"]:
@@ -99,7 +90,10 @@ def _render(figure: Figure, kind: str) -> bytes:
 
 
 def _keep_text_plain(figure: Figure) -> None:
-    """A dollar sign is a dollar sign. Log axes, whose labels are mathtext, get plain numbers."""
+    """A dollar sign is a dollar sign. Log axes, whose labels are mathtext, get plain numbers.
+
+    Tick labels are made afresh as a figure is drawn, so a user's words need `one_line` first.
+    """
     for panel in figure.axes:
         for axis in (panel.xaxis, panel.yaxis):
             if isinstance(axis.get_major_formatter(), LogFormatter):
@@ -109,4 +103,4 @@ def _keep_text_plain(figure: Figure) -> None:
     for text in figure.findobj(Text):
         text.set_parse_math(False)
         text.set_usetex(False)
-        text.set_text(_UNPRINTABLE.sub("\ufffd", text.get_text()))
+        text.set_text(printable(text.get_text()))

@@ -15,7 +15,6 @@ _TONES: dict[str, Tone] = {
     "running": "busy",
     "failed": "bad",
     "stopped": "bad",
-    "collapsed": "bad",
 }
 
 

@@ -1,13 +1,12 @@
 """A sweep's page: accuracy against tokens, and the paired comparisons."""
 
 from collections.abc import Sequence
-from typing import cast
 
 from matplotlib.ticker import PercentFormatter
 
-from leeboard.protocols.sweep_result import Comparison, Estimate, Score, SweepResult
+from leeboard.protocols.sweep_result import Comparison, Estimate, Score, SweepResult, shown
 from leeboard.reports import style
-from leeboard.reports.charts import COLOURS, MARKERS, legend, name, new_chart
+from leeboard.reports.charts import MARKERS, legend, name, new_chart
 from leeboard.reports.page import Badge, Chart, Fact, Page, Prose, Section, Table
 from leeboard.reports.subject import Subject
 from leeboard.wording import count
@@ -17,7 +16,8 @@ CHARTED = 12
 
 
 def view(subject: Subject) -> Page:
-    result = cast(SweepResult, subject.result)
+    result = subject.result
+    assert isinstance(result, SweepResult)
     done, planned = result.trials, result.planned_trials
     facts = [Fact("Trials", f"{done:,}", f"of {planned:,}", done / planned if planned else None)]
     sections = []
@@ -70,23 +70,23 @@ def _bars(estimate: Estimate, scale: float = 1) -> list[list[float]]:
 
 def _frontier(scores: Sequence[Score]) -> Chart:
     figure, panel = new_chart("tokens a question", "accuracy", height=3.4, whole_x=False)
-    policies = list(dict.fromkeys(each.policy for each in scores))
-    named = len(scores) <= len(MARKERS)
+    # Where there are too many cells to tell apart, those of one policy share a look.
+    kinds = [each.label if len(scores) <= len(MARKERS) else each.policy for each in scores]
     for at, each in enumerate(scores):
         if each.accuracy:
-            kind = at if named else policies.index(each.policy)
+            kind = list(dict.fromkeys(kinds)).index(kinds[at])
             panel.errorbar(
                 each.tokens.value,
                 each.accuracy.value,
                 yerr=_bars(each.accuracy),
                 xerr=_bars(each.tokens),
-                color=COLOURS[kind % len(COLOURS)],
+                color=style.COLOURS[kind % len(style.COLOURS)],
                 marker=MARKERS[kind % len(MARKERS)],
                 linestyle="none",
                 markersize=7,
                 markeredgecolor="w",
                 elinewidth=1,
-                label=name(each.label, 48) if named else each.policy if at == kind else None,
+                label=None if kinds[at] in kinds[:at] else name(kinds[at], 48),
             )
     panel.set_xlim(left=0)
     panel.set_ylim(-0.03, 1.03)
@@ -100,20 +100,20 @@ def _frontier(scores: Sequence[Score]) -> Chart:
 
 def _gains(comparisons: Sequence[Comparison]) -> Chart:
     figure, panel = new_chart("points of accuracy gained", "", height=3.4, whole_x=False)
-    shown = comparisons[:CHARTED]
-    for row, each in enumerate(shown):
+    charted = comparisons[:CHARTED]
+    for row, each in enumerate(charted):
         if each.gain:
             colour = {1: style.BLUE, 0: style.GREY, -1: style.RED}[_sign(each.gain)]
             panel.errorbar(
                 100 * each.gain.value, row, xerr=_bars(each.gain, 100), color=colour, marker="o"
             )
     panel.axvline(0, color=style.GREY, linewidth=1, linestyle="--")
-    labels = [f"{name(each.label, 18)} − {name(each.against, 18)}" for each in shown]
-    panel.set_yticks(range(len(shown)), labels)
-    panel.set_ylim(len(shown) - 0.5, -0.5)
+    labels = [f"{name(each.label, 18)} − {name(each.against, 18)}" for each in charted]
+    panel.set_yticks(range(len(charted)), labels)
+    panel.set_ylim(len(charted) - 0.5, -0.5)
     caption = "Where a bar crosses zero, the gap may be chance."
-    if len(comparisons) > len(shown):
-        caption += f" The table has {count(len(comparisons) - len(shown), 'more pair')}."
+    if len(comparisons) > len(charted):
+        caption += f" The table has {count(len(comparisons) - len(charted), 'more pair')}."
     return Chart("gains", "Paired differences", caption, figure)
 
 
@@ -122,8 +122,8 @@ def _scores(scores: Sequence[Score]) -> Table:
     rows = [
         [
             each.label,
-            each.accuracy.show(".1f", 100) if each.accuracy else "no gold answers",
-            each.tokens.show(",.0f"),
+            shown(each.accuracy, ".1f", 100) if each.accuracy else "no gold answers",
+            shown(each.tokens, ",.0f"),
             f"{each.rounds:.1f}",
         ]
         for each in scores
@@ -139,8 +139,8 @@ def _comparisons(comparisons: Sequence[Comparison]) -> Table:
             each.label,
             each.against,
             verdicts[_sign(each.gain)] if each.gain else "",
-            each.gain.show("+.1f", 100) if each.gain else "",
-            each.token_ratio.show(".2f") if each.token_ratio else "",
+            shown(each.gain, "+.1f", 100) if each.gain else "",
+            shown(each.token_ratio, ".2f") if each.token_ratio else "",
         ]
         for each in comparisons
     ]

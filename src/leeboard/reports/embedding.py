@@ -1,1 +1,0 @@
-remembering_embedder = True

@@ -1,3 +1,0 @@
-from leeboard.wording import clip, count, listed, moment
-
-__all__ = ["clip", "count", "listed", "moment"]
