@@ -93,6 +93,17 @@ def test_what_networkx_writes_reads_back(read, seed, directed, key):
         assert np.array_equal(loaded.weights, expected)
 
 
+def test_node_link_json_may_be_pasted_from_a_chat(read):
+    text = """```json
+    // Our team
+    {"nodes": ["a", "b", "José",], "edges": [
+      {"source": "a", "target": " b ", "weight": 1.5},
+      {"source": "b", "target": "Jose\u0301", "weight": 2},
+    ]}
+    ```"""
+    assert edges(read(text, "team.txt")) == both_ways(TEAM)
+
+
 def test_parallel_edges_of_a_multigraph_add_up():
     assert edges(load_graph(nx.MultiGraph([(0, 1), (0, 1)]))) == both_ways({("0", "1"): 2})
 
@@ -112,6 +123,9 @@ def test_d3_links_refer_to_nodes_by_position(read):
         ("a,b,lots\nb,c,1\n", "line 1: 'lots' is not a number"),
         ("a,b,1\nb,a,2\n", "two weights.*--directed"),
         ("source,target\na,b\nc,\nd,e\n", "line 3: a node is missing"),
+        (",1\n1,2\n2,3\n", "line 1: a node is missing"),
+        ("b,\nb,c\nc,d\n", "line 1: a node is missing"),
+        ("#DIV/0!,1\n1,2\n", "'#DIV/0!' marks a missing node"),
         ("0,1\n1,NaN\n", "'NaN' marks a missing node"),
         ("lead,coder\nCoder,tester\n", "'coder' and 'Coder' look like one node"),
         ("0,1,1,0\n1,0,1,1\n", "4 columns"),

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -39,6 +40,13 @@ def test_an_array_cut_anywhere_gives_its_whole_items_and_says_so(written, data):
     assert (found[0].value if found else [])[: len(whole)] == whole
 
 
+@given(st.lists(objects, min_size=1, max_size=4), st.integers(1, 40))
+def test_trailing_commas_are_forgiven_and_strings_are_left_alone(written, size):
+    written = [*written, {'",]': "\\", ",}": [", ]"]}]
+    text = re.sub(r"(\n *[}\]])", r",\1", json.dumps(written, indent=1))
+    assert [record.value for record in records(text, size)] == [written]
+
+
 def test_a_long_value_comes_in_parts(monkeypatch):
     monkeypatch.setattr(json_stream, "WHOLE", 100)
     runs = [{"n": n} for n in range(80)]
@@ -48,7 +56,7 @@ def test_a_long_value_comes_in_parts(monkeypatch):
     assert found[-1].value == {"end": 1}
 
 
-@pytest.mark.parametrize("bad", ['{"a": 1', '{"a": "open', "oops", '{"a": [', '{"a": 1,}'])
+@pytest.mark.parametrize("bad", ['{"a": 1', '{"a": "open', "oops", '{"a": [', '{"a": ,}'])
 @pytest.mark.parametrize("at", [0, 1, 2])
 def test_a_bad_line_is_named_and_its_neighbours_survive(bad, at):
     lines = ['{"ok": 1}'] * 3

@@ -26,6 +26,9 @@ def read(tmp_path, text, encoding="utf-8"):
         ',question,answer\n0,"A café, or two?",1200.5\n1,More?,3.0\n',
         '{"question": "A café, or two?", "answer": "So 2+2.\\n#### 1,200.5"}\n\n'
         '{"Question": "More?", "answer": 3}\n',
+        '```json\n// A quiz\n[{"q": "A café, or two?", "gold": 1200.5,},'
+        '{"q": "More?", "gold": 3},]\n```',
+        'id,question,answer\n,,-\n1,"A café, or two?",1200.5\n2,More?,3\nTotal,,1203.5\n',
         '[\n {"input": "A café, or two?", "target": 1200.5},\n {"input": "More?", "target": "3"}]',
     ],
 )
@@ -70,12 +73,13 @@ def test_evidence_keeps_its_order(tmp_path):
         ("question,answer\nOne?,1\nTwo, or three?,2\n", "line 3 has more cells"),
         ("question,answer\nOne?,1\n,2\n", "line 3 has no question"),
         ('question,answer\nOne?,"1,234"\n', "could be"),
-        ('{"question": "One?"}\n{"question": }\n', "line 2: this is not valid JSON"),
+        ('{"question": "One?"}\n{"question": }\n', "line 2: not valid JSON"),
+        ('[{"question": "One?"}, {"question": "Tw', "bracket still open"),
         ('{"question": "One?"}\n\n7\n', "line 3: expected"),
         ('{"question": ' + "[" * 100_000, "nested"),
         ("question,A,B,answer\nSky?,red,blue,2\n", "not one of A, B"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(LeeboardError, match=message):

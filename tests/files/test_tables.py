@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leeboard.errors import LeeboardError
-from leeboard.files.tables import parse_number, parse_table
+from leeboard.files.numbers import parse_number
+from leeboard.files.tables import parse_table
 
 NAMES = ("source", "target", "weight")
 
@@ -28,6 +29,7 @@ def table(text, names=NAMES, **options):
         "Edges,,Values\nsource,target,weight\na,b,1.5\nb,c,2\n",
         ",source,,target,weight,\n,a,,b,1.5,\n,b,,c,2,\n",
         '```csv\n"source","target","weight"\n"a","b","1,5"\n"b","c","2"\n```\n',
+        "source,target,weight\n,,-\na,b,1.5\nb,c,2\nTotal,,3.5\n",
         "weight,target,source\n1.5,b,a\n2,c,b\n",
     ],
 )

@@ -78,16 +78,6 @@ def test_the_limit_applies_to_what_a_gzip_file_unpacks_to(tmp_path):
         read_text(saved(tmp_path, gzip.compress(b"a" * 5_000_000)), limit=1000)
 
 
-def test_an_endless_line_is_refused():
-    def endless():
-        yield "short\n"
-        while True:
-            yield "x" * 100
-
-    with pytest.raises(LeeboardError, match="line 2"):
-        list(split_lines(endless(), "log", limit=1000))
-
-
 @given(st.lists(st.text("ab\n", max_size=6)))
 def test_lines_do_not_depend_on_where_chunks_end(chunks):
     assert list(split_lines(chunks, "log")) == "".join(chunks).splitlines(keepends=True)

@@ -14,7 +14,7 @@ from leeboard.files.tables import Row, Table, parse_table
 from leeboard.files.text import split_lines
 from leeboard.theory.graph import Floats, Graph, check_size, check_weight
 
-_MISSING = {"NaN", "nan", "n/a", "N/A", "#N/A", "#REF!"}
+_MISSING = re.compile(r"NaN|nan|n/a|#?N/A|#[A-Z/0]{3,6}[!?]")
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,15}(\.0+|(\.[0-9]+)?E\+0[0-9])")
 _ENDS = (
     ("source", "target"),
@@ -69,14 +69,19 @@ def _keep_first_edge(table: Table) -> Table:
     if not (table.header and table.rows) or table.column(*_COLUMNS) is not None:
         return table
     nodes = {cell for row in table.rows for cell in row.cells[:2]}
-    if nodes.isdisjoint(table.header[:2]) and _MISSING.isdisjoint(table.header):
+    if nodes.isdisjoint(table.header[:2]) and not any(map(_MISSING.fullmatch, table.header)):
         return table
     return Table(table.source, (), (Row(table.rows[0].line - 1, table.header), *table.rows))
 
 
+def node_name(written: object) -> str:
+    """One spelling for names that differ only in how they were typed or stored."""
+    return unicodedata.normalize("NFKC", str(written)).strip()
+
+
 def _node(cell: str, where: str) -> str:
-    name = unicodedata.normalize("NFKC", cell)
-    if not name or name in _MISSING:
+    name = node_name(cell)
+    if not name or _MISSING.fullmatch(name):
         found = f"{name!r} marks a missing node" if name else "a node is missing"
         raise LeeboardError(f"{where}: {found}. An edge needs two nodes: source,target[,weight].")
     # Spreadsheets and numpy write node 3 as 3.0 or 3.00E+00.

@@ -3,7 +3,6 @@
 An edge `source -> target` means that the target hears the source.
 """
 
-import json
 import os
 import re
 import warnings
@@ -14,8 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from leeboard.errors import LeeboardError
-from leeboard.files.edges import Edge, build_graph, parse_edge_list
-from leeboard.files.tables import parse_number
+from leeboard.files.edges import Edge, build_graph, node_name, parse_edge_list
+from leeboard.files.json_stream import JSON_START, JSON_SUFFIXES, read_values
+from leeboard.files.numbers import parse_number
 from leeboard.files.text import MIB, read_text
 from leeboard.theory.graph import Graph, check_size
 
@@ -48,7 +48,7 @@ def load_graph(source: GraphSource, *, directed: bool = False) -> Graph:
     suffix, opening = Path(source).suffix.lower(), text.lstrip()[:200]
     if suffix in (".graphml", ".xml") or opening.startswith(("<?xml", "<graphml")):
         return _from_graphml(text, name, directed)
-    if suffix == ".json" or opening.startswith("{"):
+    if suffix in JSON_SUFFIXES or JSON_START.match(text):
         return _from_node_link(text, name, directed)
     return parse_edge_list(text, name, directed)
 
@@ -109,17 +109,13 @@ def _from_networkx(graph: "nx.Graph[Any]", where: str, directed: bool) -> Graph:
 
 
 def _from_node_link(text: str, where: str, directed: bool) -> Graph:
-    try:
-        data = json.loads(text)
-    except RecursionError:
-        raise LeeboardError(f"{where} is nested too deeply to be a graph.") from None
-    except ValueError as error:
-        raise LeeboardError(f"{where} is not valid JSON: {error}.") from None
-    data = _lower(data)
+    values = read_values(text, where)
+    data = _lower(values[0].value if len(values) == 1 else None)
     nodes, links = data.get("nodes"), data.get("edges", data.get("links"))
     if not (isinstance(nodes, list) and isinstance(links, list)):
         raise LeeboardError(f'{where} is not node-link JSON: it needs lists "nodes" and "edges".')
-    names = [_node_name(node, index) for index, node in enumerate(nodes)]
+    check_size(len(nodes))
+    names = [node_name(_node_id(node, index)) for index, node in enumerate(nodes)]
     links = [_lower(link) for link in links]
     for number, link in enumerate(links, 1):
         if not {"source", "target"} <= link.keys():
@@ -129,22 +125,21 @@ def _from_node_link(text: str, where: str, directed: bool) -> Graph:
     if all(type(end) is int and str(end) not in known for end in ends):
         # D3 refers to nodes by their position.
         known = {str(index): name for index, name in enumerate(names)}
+    ends = list(map(node_name, ends))
     for end in ends:
-        if str(end) not in known:
-            raise _unknown_node(where, str(end))
+        if end not in known:
+            raise _unknown_node(where, end)
     one_way = _direction(data.get("directed", directed), directed, where)
     edges = (
-        Edge(known[str(source)], known[str(target)], _weight(link, where), one_way, where)
+        Edge(known[source], known[target], _weight(link, where), one_way, where)
         for source, target, link in zip(ends[::2], ends[1::2], links, strict=True)
     )
     return build_graph(names, edges, add_repeats=data.get("multigraph") is True)
 
 
-def _node_name(node: object, index: int) -> str:
-    if not isinstance(node, dict):
-        return str(node)
+def _node_id(node: object, index: int) -> object:
     fields = _lower(node)
-    return str(fields.get("id", fields.get("name", index)))
+    return fields.get("id", fields.get("name", index)) if isinstance(node, dict) else node
 
 
 def _lower(fields: object) -> dict[str, Any]:

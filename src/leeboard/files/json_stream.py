@@ -15,10 +15,15 @@ MAX_SPLITS = 8
 
 Location: TypeAlias = tuple[str | int, ...]
 
+JSON_START = re.compile(r'(?:\s++|(?://|#|```)[^\n]*+)*+(?:\{|\[\s*+(?:[\[{"\]]|\Z))')
+"""Matches a text that starts as JSON does, after any comments or code fence."""
+JSON_SUFFIXES = frozenset((".json", ".jsonl", ".ndjson"))
+
 _DECODER = json.JSONDecoder(strict=False)
 _FILLER = re.compile(r"(?:[\s,\0\x1e\ufeff]++|(?://|#|```)[^\n]*+)*+")
 _PUNCTUATION = re.compile(r"[\s,:]*+")
 _UNFINISHED = re.compile(r"[-+.\w\\]{0,12}[\s\0]*+\Z")
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]++|\\.)*+"?)|,(?=\s*+[}\]])')
 _LOOKAHEAD = 64
 
 
@@ -70,6 +75,18 @@ def read_records(chunks: Iterable[str], source: str) -> Iterator[Record | Leeboa
         count += 1
     if text.cut_off:
         yield CutOffError(f"The log is cut off at line {text.line()}: checked as far as it goes.")
+
+
+def read_values(text: str, source: str) -> list[Record]:
+    """The top-level values of a text that must be whole and sound."""
+    records = []
+    for record in read_records([text], source):
+        if isinstance(record, CutOffError):
+            raise LeeboardError(f"{source} is not valid JSON: it ends with a bracket still open.")
+        if isinstance(record, LeeboardError):
+            raise record
+        records.append(record)
+    return records
 
 
 def _invalid(source: str, line: int, error: json.JSONDecodeError) -> LeeboardError:
@@ -172,7 +189,7 @@ class _Buffer:
 
     def __init__(self, chunks: Iterable[str], source: str) -> None:
         self.source = source
-        self.cut_off = False
+        self.cut_off = self._mended = False
         self._chunks = iter(chunks)
         self._text = ""
         self._at = self._dropped = self._counted = 0
@@ -239,6 +256,8 @@ class _Buffer:
                     self.peek() in '[{"' and _UNFINISHED.match(self._text, error.pos)
                 )
                 if not unfinished:
+                    if self._mend():
+                        continue
                     raise
                 if len(self._text) - self._at > limit:
                     raise _TooLongError from None
@@ -249,6 +268,14 @@ class _Buffer:
                 raise _EndedError from None
             self._at = end
             return value
+
+    def _mend(self) -> bool:
+        """Take the trailing commas out of the unread text, unless that has been done."""
+        if self._mended:
+            return False
+        self._text = self._text[: self._at] + _TRAILING_COMMA.sub(r"\1", self._text[self._at :])
+        self._mended = True
+        return True
 
     def _grow(self) -> bool:
         """Add more the more is unread, so that a long value is parsed only a few times."""
@@ -267,4 +294,5 @@ class _Buffer:
             self._text = "".join([self._text[self._at :], *more])
             self._dropped += self._at
             self._at = self._counted = 0
+            self._mended = False
         return size > 0

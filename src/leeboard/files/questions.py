@@ -9,6 +9,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from leeboard.errors import LeeboardError
+from leeboard.files.json_stream import JSON_START, JSON_SUFFIXES, read_values
 from leeboard.files.numbers import DecimalMark, decimal_mark
 from leeboard.files.tables import name_key, parse_table
 from leeboard.files.text import PathLike, read_text, split_lines, well_formed
@@ -41,8 +42,9 @@ class Entry:
 
 def read_questions(path: PathLike) -> list[Entry]:
     text, source = read_text(path), str(path)
-    named_json = {".json", ".jsonl", ".ndjson"} & set(map(str.lower, Path(path).suffixes))
-    is_json = named_json or re.match(r'\s*(\[\s*)?\{\s*"', text)
+    is_json = JSON_SUFFIXES.intersection(map(str.lower, Path(path).suffixes)) or JSON_START.match(
+        text
+    )
     records = list(_objects(text, source) if is_json else _rows(text, source))
     if not records:
         raise LeeboardError(f"{source} holds no questions. Give it the columns question, answer.")
@@ -53,15 +55,7 @@ def read_questions(path: PathLike) -> list[Entry]:
 
 
 def _objects(text: str, source: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    decoder, position, line = json.JSONDecoder(strict=False), 0, 1
-    while start := re.compile(r"\S").search(text, position):
-        line += text.count("\n", position, start.start())
-        try:
-            value, position = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError) as error:
-            fault = getattr(error, "msg", "it is too long or too deeply nested")
-            where = f"{source}, line {getattr(error, 'lineno', line)}"
-            raise LeeboardError(f"{where}: this is not valid JSON ({fault}).") from None
+    for line, _, value in read_values(text, source):
         if isinstance(value, dict) and isinstance(value.get("questions"), list):
             value = value["questions"]
         listed = isinstance(value, list)
@@ -70,11 +64,10 @@ def _objects(text: str, source: str) -> Iterator[tuple[str, dict[str, Any]]]:
             if not isinstance(each, dict):
                 raise LeeboardError(f'{where}: expected {{"question": ..., "answer": ...}}.')
             yield where, {name_key(key): each[key] for key in each}
-        line += text.count("\n", start.start(), position)
 
 
 def _rows(text: str, source: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    lines = list(split_lines([text], source))
+    lines = split_lines([text], source)
     table = parse_table(lines, source, names=(*QUESTION, *GOLD, *CHOICES, *SHARED, "id"))
     header, rows = table.header, [(table.where(row), row.cells) for row in table.rows]
     if rows and table.column(*QUESTION) is None:

@@ -11,14 +11,18 @@ from itertools import chain, islice
 
 from leeboard.errors import LeeboardError
 from leeboard.files.numbers import DecimalMark, decimal_mark, is_number, parse_number
-from leeboard.files.text import TEXT_LIMIT, CutOffError, PathLike, read_text, split_lines
+from leeboard.files.text import TEXT_LIMIT, CutOffError
 
-__all__ = ["Row", "Table", "parse_number", "parse_table", "read_table", "stream_table"]
+MAX_ROWS = 500_000
+MAX_CELLS = 2_000_000
+"""Both are for a table that is held whole."""
+MAX_COLUMNS = 10_000
 
 # On a tie the comma loses, because it also turns up in prose and in numbers.
 _SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 200
 _SAMPLE_ROWS = 30
+_TOTALS = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,19 +60,6 @@ class Table:
         return decimal_mark(cell for row in self.rows for cell in row.cells)
 
 
-def read_table(
-    path: PathLike, *, names: Collection[str] = (), spaces: bool = False, limit: int = TEXT_LIMIT
-) -> Table:
-    """Read a table split by commas, semicolons, tabs or pipes (or, with `spaces`, by spaces).
-
-    `names` are all the column names that the caller knows. The header is the row that has them;
-    failing that, a first row with words above a column of numbers. Titles, comments, blank rows and
-    blank columns are dropped, and every row is padded to one width.
-    """
-    lines = split_lines([read_text(path, limit=limit)], str(path), limit=limit)
-    return parse_table(lines, str(path), names=names, spaces=spaces)
-
-
 def parse_table(
     lines: Iterable[str],
     source: str,
@@ -77,13 +68,28 @@ def parse_table(
     spaces: bool = False,
     separator: str | None = None,
 ) -> Table:
-    """`read_table` for lines in hand, each with its line end."""
+    """Read a table split by commas, semicolons, tabs or pipes (or, with `spaces`, by spaces).
+
+    `names` are all the column names that the caller knows. The header is the row that has them;
+    failing that, a first row with words above a column of numbers. Titles, comments, blank rows and
+    columns and a last row of totals are dropped, and every row is padded to one width.
+    """
     header, stream = stream_table(lines, source, names=names, spaces=spaces, separator=separator)
-    rows = list(stream)
-    filled = {i for row in (Row(0, header), *rows) for i, cell in enumerate(row.cells) if cell}
-    if len(filled) * len(rows) > TEXT_LIMIT:
-        raise LeeboardError(f"{source} has too many cells: {len(rows)} rows of {len(filled)}.")
-    kept = sorted(filled)
+    rows: list[Row] = []
+    width = len(header)
+    for row in stream:
+        rows.append(row)
+        width = max(width, len(row.cells))
+        if len(rows) > MAX_ROWS or len(rows) * width > MAX_CELLS:
+            raise LeeboardError(
+                f"{source} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. "
+                "Split it up."
+            )
+    if header and len(rows) > 1 and _is_total(rows[-1]):
+        rows.pop()
+    kept = sorted(
+        {i for row in (Row(0, header), *rows) for i, cell in enumerate(row.cells) if cell}
+    )
     return Table(
         source,
         tuple(map(Row(0, header).cell, kept)) if header else (),
@@ -137,11 +143,14 @@ def _raising(error: Exception) -> Iterator[Row]:
 
 
 def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
-    ended = False
+    ended, too_wide = False, f"it is over the limit of {MAX_COLUMNS:,} columns"
 
     def watched() -> Iterator[str]:
         nonlocal ended
         for line in lines:
+            # Splitting such a line would take a hundred times its size.
+            if len(line) > MAX_CELLS and line.count(separator) > MAX_CELLS:
+                raise csv.Error(too_wide)
             yield line.replace("\t", " ").strip(" ") if separator == " " else line
         ended = True
 
@@ -152,8 +161,10 @@ def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
         for record in reader:
             if ended:
                 raise CutOffError(f'{source}, line {line}: a quote (") opens and never closes.')
-            cells = tuple(cell.strip() for cell in record)
-            if any(cells) and not _is_decoration(cells):
+            if len(record) > MAX_COLUMNS:
+                raise csv.Error(too_wide)
+            cells = tuple(map(str.strip, record))
+            if not _is_decoration(cells):
                 yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -161,12 +172,15 @@ def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
 
 
 def _is_decoration(cells: tuple[str, ...]) -> bool:
-    """A comment, a code fence, or the rule under a Markdown table's header."""
-    if cells[0].startswith(("#", "```")) and not any(cells[1:]):
+    """A blank row, a comment, a code fence, or dashes: a Markdown rule, or a row of no units."""
+    if not any(cell.strip("-–—:") for cell in cells):
         return True
-    return not cells[0].strip("-:") and all(
-        not cell or ("---" in cell and not cell.strip("-:")) for cell in cells
-    )
+    return cells[0].startswith(("#", "```")) and not any(cells[1:])
+
+
+def _is_total(row: Row) -> bool:
+    name, *rest = filter(None, row.cells)
+    return name_key(name) in _TOTALS and bool(rest) and all(map(is_number, rest))
 
 
 def _separator(head: list[str], known: set[str], spaces: bool) -> str:
@@ -203,7 +217,7 @@ def _header(top: list[Row], known: set[str]) -> tuple[tuple[str, ...], int]:
     while start < len(top) - 1 and (
         (wide and filled[start] == 1) or top[start].cells[0].startswith("# ")
     ):
-        if _known_cells(top[start], known) > 1:
+        if _known_cells(top[start], known) > 1 or _is_data(top[start], top[start + 1 :]):
             break
         start += 1
     for index, row in enumerate(top[: start + 5]):
@@ -214,6 +228,12 @@ def _header(top: list[Row], known: set[str]) -> tuple[tuple[str, ...], int]:
     if start < len(top) and _is_header(top[start], top[start + 1 :], known):
         return top[start].cells, start + 1
     return (), start
+
+
+def _is_data(row: Row, below: list[Row]) -> bool:
+    """A first row with all but one cell missing looks like a title, and must not be dropped."""
+    cell = next(filter(None, row.cells))
+    return len(row.cells) > 1 and (is_number(cell) or any(cell in other.cells for other in below))
 
 
 def _is_header(row: Row, below: list[Row], known: set[str]) -> bool:

@@ -41,18 +41,13 @@ class CutOffError(LeeboardError):
 def read_text(path: PathLike, *, limit: int = TEXT_LIMIT) -> str:
     """The whole text, with `\\n` for line ends. Past `limit` characters it is refused."""
     chunks, size = [], 0
-    for chunk in stream_text(path):
-        size += len(chunk)
-        if size > limit:
-            raise LeeboardError(f"{path} is over the limit of {show_size(limit)}. Split it up.")
-        chunks.append(chunk)
-    return "".join(chunks)
-
-
-def stream_text(path: PathLike) -> Iterator[str]:
-    """The same text as `read_text`, in pieces, for a file of any size."""
     with open_bytes(path) as file:
-        yield from decode_stream(file, str(path))
+        for chunk in decode_stream(file, str(path)):
+            size += len(chunk)
+            if size > limit:
+                raise LeeboardError(f"{path} is over the limit of {show_size(limit)}. Split it up.")
+            chunks.append(chunk)
+    return "".join(chunks)
 
 
 def open_bytes(path: PathLike) -> BinaryIO:
@@ -87,23 +82,21 @@ def decode_stream(file: BinaryIO, source: str) -> Iterator[str]:
     yield decoder.decode(b"", final=True)
 
 
-def split_lines(chunks: Iterable[str], source: str, *, limit: int = TEXT_LIMIT) -> Iterator[str]:
-    """Lines with their ends, refusing one of over `limit` characters before it is all held."""
+def split_lines(chunks: Iterable[str], source: str) -> Iterator[str]:
+    """Lines with their ends, refusing one that is too long before it is all held."""
     pending: list[str] = []
     size, number = 0, 1
     for chunk in chunks:
-        *whole, rest = chunk.split("\n")
-        size += len(whole[0] if whole else rest)
-        if size > limit:
+        start = 0
+        while end := chunk.find("\n", start) + 1:
+            yield "".join([*pending, chunk[start:end]]) if pending else chunk[start:end]
+            pending, size, start, number = [], 0, end, number + 1
+        pending.append(chunk[start:])
+        size += len(chunk) - start
+        if size > TEXT_LIMIT:
             raise LeeboardError(
-                f"{source}, line {number}: the line is over the limit of {show_size(limit)}."
+                f"{source}, line {number}: the line is over the limit of {show_size(TEXT_LIMIT)}."
             )
-        if whole:
-            whole[0] = "".join([*pending, whole[0]])
-            pending, size = [], len(rest)
-            number += len(whole)
-            yield from (line + "\n" for line in whole)
-        pending.append(rest)
     if size:
         yield "".join(pending)
 

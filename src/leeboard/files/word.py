@@ -18,6 +18,8 @@ from leeboard.errors import LeeboardError
 from leeboard.files.text import MIB, show_size
 
 UNPACKED_LIMIT = 256 * MIB
+XML_LIMIT = 32 * MIB
+"""Parsed, XML takes up to twenty times its size."""
 _MARK = re.compile(r"(#{1,6}) |- ")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _SPACES = {qn("w:tab"): " ", qn("w:br"): " ", qn("w:cr"): " ", qn("w:noBreakHyphen"): "-"}
@@ -43,16 +45,15 @@ class _Block:
 
 def read_word(content: bytes, source: str) -> tuple[str, list[str]]:
     """The body's text, with tracked changes as if accepted, and remarks on what is left out."""
-    document = _open(content, source)
-    text = "\n\n".join(block.markdown for block in _blocks(document)) + "\n"
+    document, blocks = _open(content, source)
+    text = "\n\n".join(block.markdown for block in blocks) + "\n"
     notes = document.element.xpath("//w:footnoteReference | //w:endnoteReference")
     return text, [f"The footnotes and endnotes of {source} were not read."] if notes else []
 
 
 def write_word(text: str, original: bytes | None = None) -> bytes:
     """A Word file that reads as `text`. Whatever did not change in `original` is left alone."""
-    document = _open(original, "The draft") if original else docx.Document()
-    blocks = list(_blocks(document))
+    document, blocks = _open(original, "The draft") if original else (docx.Document(), [])
     parts = re.split(r"\n{2,}|\n(?=[-#|]+ )", _NOT_XML.sub("", text))
     new = [part.strip().replace("\n", " ") for part in parts if part.strip()]
     matcher = SequenceMatcher(None, [block.markdown for block in blocks], new, autojunk=False)
@@ -75,18 +76,23 @@ def write_word(text: str, original: bytes | None = None) -> bytes:
     return saved.getvalue()
 
 
-def _open(content: bytes, source: str) -> Any:
+def _open(content: bytes, source: str) -> tuple[Any, list[_Block]]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked <= UNPACKED_LIMIT:
-            return docx.Document(io.BytesIO(content))
+            sizes = [(member.filename, member.file_size) for member in archive.infolist()]
+        xml = sum(size for name, size in sizes if name.lower().endswith((".xml", ".rels")))
+        if xml <= XML_LIMIT and sum(size for _, size in sizes) <= UNPACKED_LIMIT:
+            document = docx.Document(io.BytesIO(content))
+            return document, list(_blocks(document))
     except Exception as error:  # Zip, XML and package errors have no common base.
         raise LeeboardError(
             f"{source} is not a readable Word file ({type(error).__name__}). "
             "Save it as .docx, PDF or plain text."
         ) from None
-    raise LeeboardError(f"{source} unpacks to over {show_size(UNPACKED_LIMIT)}. Split it up.")
+    raise LeeboardError(
+        f"{source} unpacks to over {show_size(XML_LIMIT)} of XML or {show_size(UNPACKED_LIMIT)} "
+        "in all. Split it up."
+    )
 
 
 def _blocks(document: Any) -> Iterator[_Block]:
