@@ -4,6 +4,8 @@ import io
 import json
 import sys
 
+from leeboard.monitor.turns import ToolCall, ToolResult, Turn
+from leeboard.runtime.transcript import turn_json
 from tests.support.logs import jsonl
 
 if sys.version_info >= (3, 14):
@@ -43,6 +45,13 @@ GEMINI = [
     {"role": "model", "parts": [{"functionCall": {"name": "lookup", "args": ARGS}}]},
     {"role": "user", "parts": [{"functionResponse": {"name": "lookup", "response": FOUND}}]},
     {"role": "model", "parts": [{"text": ANSWER}]},
+]
+INTERACTION = [
+    {"type": "user_input", "content": [{"type": "text", "text": ASK}]},
+    {"type": "thought", "signature": "x"},
+    {"type": "function_call", "id": "c1", "name": "lookup", "arguments": ARGS},
+    {"type": "function_result", "call_id": "c1", "name": "lookup", "result": FOUND},
+    {"type": "model_output", "content": [{"type": "text", "text": ANSWER}]},
 ]
 AG2 = [
     OPENAI[0],
@@ -238,6 +247,21 @@ def call_log():
     )
 
 
+def export():
+    turns = [
+        Turn("user", ASK, role="user"),
+        Turn("clerk", "", (ToolCall("lookup", PACKED, "c1"),), tokens=100),
+        Turn("tool", tool_results=(ToolResult(FOUND, "c1"),), role="tool"),
+        Turn("clerk", ANSWER, tokens=100),
+    ]
+    events = [("reserve", {"messages": OPENAI}), *(("turn", turn_json(turn)) for turn in turns)]
+    lines = [
+        {"run": "r", "seq": seq, "type": kind, "key": "", "at": 0, "data": data}
+        for seq, (kind, data) in enumerate(events)
+    ]
+    return jsonl([{"leeboard_export": 1, "run": "r", "spec": {"messages": OPENAI}}, *lines])
+
+
 UNBILLED = {
     "openai": {"messages": OPENAI},
     "openai lines": jsonl(OPENAI),
@@ -245,6 +269,8 @@ UNBILLED = {
     "responses": RESPONSES,
     "anthropic": {"system": "Be brief.", "messages": ANTHROPIC},
     "gemini": {"contents": GEMINI},
+    "gemini steps": {"id": "i", "status": "completed", "steps": INTERACTION},
+    "langgraph dicts": jsonl({"node": {"messages": [message]}} for message in OPENAI),
     "ag2": {"chat_history": AG2, "summary": ANSWER},
     "sharegpt": [{"id": "x", "conversations": SHAREGPT}],
     "embedded": [{"trace": json.dumps({"trajectory": OPENAI})}],
@@ -254,6 +280,10 @@ BILLED = {
     "langchain dicts": [{"type": message["type"], "data": message} for message in LANGCHAIN],
     "langchain dumpd": DUMPD,
     "langgraph updates": jsonl({"node": {"messages": [message]}} for message in LANGCHAIN),
+    "langgraph parts": jsonl(
+        {"type": "updates", "ns": [], "data": {"node": {"messages": [message]}}}
+        for message in LANGCHAIN
+    ),
     "autogen": {"messages": AUTOGEN, "stop_reason": None},
     "autogen state": {"agent_states": {"a": {"messages": AG2}, "m": {"message_thread": AUTOGEN}}},
     "claude code": claude_code(),
@@ -273,4 +303,5 @@ BILLED = {
     "langfuse lines": jsonl(langfuse()),
     "langsmith": langsmith(),
     "calls": call_log(),
+    "export": export(),
 }

@@ -1,13 +1,18 @@
 import io
-import random
+import json
+import os
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
+import leeboard
 from leeboard.errors import LeeboardError
 from leeboard.files.json_stream import read_records
 from leeboard.monitor.turns import ToolCall
 from leeboard.transcripts import read_stream
+from tests.support.fuzzing import chances, damaged, scrambled
 from tests.support.log_formats import (
     ANSWER,
     ARGS,
@@ -22,8 +27,6 @@ from tests.support.log_formats import (
     claude_code,
 )
 from tests.support.logs import jsonl, only_turns, read, read_saved
-
-ODD_VALUES = [None, True, -1, 1e308, "", "\ud800", "{", [], {}, [None], [[]], [{}], {"role": []}]
 
 
 @pytest.mark.parametrize("name", [*UNBILLED, *BILLED])
@@ -122,12 +125,27 @@ def test_real_files_are_read_whole(real_data, pattern, conversations, turns, tok
     assert sum(turn.tokens or 0 for turn in every) == tokens
 
 
-def damaged(value, chance):
-    if chance.random() < 0.03:
-        return chance.choice(ODD_VALUES)
-    if isinstance(value, dict):
-        return {key: damaged(item, chance) for key, item in value.items() if chance.random() > 0.02}
-    return [damaged(item, chance) for item in value] if isinstance(value, list) else value
+NEW_FORMAT = """
+from leeboard.monitor.turns import Turn
+from leeboard.transcripts.items import Said
+
+def read(record):
+    return [Said(Turn(record["bird"], record["song"]))] if "bird" in record else None
+"""
+
+
+def test_a_new_format_takes_one_file_and_one_line(tmp_path, cli):
+    log = jsonl([{"bird": "wren", "song": "Tweet."}] * 3)
+    with pytest.raises(LeeboardError, match="no conversation"):
+        read_saved(tmp_path, log)
+    copy = shutil.copytree(Path(leeboard.__file__).parent, tmp_path / "leeboard")
+    formats = copy / "transcripts" / "formats"
+    (formats / "birds.py").write_text(NEW_FORMAT)
+    listing = (formats / "__init__.py").read_text()
+    (formats / "__init__.py").write_text(listing.replace('"atif",', '"atif",\n    "birds",'))
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = cli("check", "-", "--json", "--words-only", stdin=log, env=environment)
+    assert json.loads(done.stdout)["turns"] == 3
 
 
 def damaged_bytes(sample, chance):
@@ -138,13 +156,12 @@ def damaged_bytes(sample, chance):
         [r.value for r in read_records([sample], "log")] if isinstance(sample, str) else [sample]
     )
     data = jsonl(damaged(value, chance) for value in values).encode()
-    return data[: chance.randrange(len(data))] if chance.random() < 0.2 else data
+    return scrambled(data, chance) if chance.random() < 0.2 else data
 
 
 @pytest.mark.parametrize("name", [*UNBILLED, *BILLED])
 def test_a_damaged_log_is_read_or_refused_cleanly(name):
-    chance = random.Random(name)
-    for _ in range(150):
+    for chance in chances(name, 100):
         data = damaged_bytes((UNBILLED | BILLED)[name], chance)
         with suppress(LeeboardError):
             for conversation in read_stream(io.BytesIO(data), "log"):

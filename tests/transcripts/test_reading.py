@@ -27,6 +27,9 @@ def written(template):
         {"run": {"log": HEALTHY, "model": "x"}},
         gzip.compress(jsonl(HEALTHY).encode()),
         jsonl(HEALTHY).replace("\n", "\r\n\r\n").encode("utf-16"),
+        jsonl(HEALTHY).replace("}", ",}"),
+        json.dumps({"messages": HEALTHY}, indent=1).replace("}\n ]", "},\n ],"),
+        {"messages": HEALTHY, "errors": [0, 0, 1]},
         f"```json\n{jsonl(HEALTHY)}```\n",
         jsonl({"Agent Name": name, "Message": text} for name, text in SAID),
         jsonl({"speaker": name, "id": "a1", "line": text} for name, text in SAID),
@@ -62,10 +65,18 @@ def test_colons_inside_a_message_do_not_start_turns(tmp_path):
     assert turns[1].text == reply
 
 
-@pytest.mark.parametrize("names", [("The Critic", "Agent 2"), ("小明", "Zoë"), ("gpt-4o", "b")])
+@pytest.mark.parametrize(
+    "names", [("The Critic", "Agent 2"), ("小明", "Zoë"), ("gpt-4o", "b"), ("राम", "สมศักดิ์")]
+)
 def test_speakers_may_have_any_kind_of_name(tmp_path, names):
     turns = only_turns(tmp_path, "".join(f"{name}: Hello\nthere.\n" for name in names * 2))
     assert tuple(turn.speaker for turn in turns) == names * 2
+
+
+@pytest.mark.parametrize("line", ['{{"speaker": "{}", "text": "Hi"}}\n', "{}: Hi\nthere\n"])
+def test_a_name_is_the_same_however_its_accent_is_stored(tmp_path, line):
+    log = "".join(map(line.format, ["José", "Bo", "Jose\u0301", "Bo"]))
+    assert [turn.speaker for turn in only_turns(tmp_path, log)] == ["José", "Bo"] * 2
 
 
 def test_a_record_may_hold_a_whole_exchange(tmp_path):
@@ -191,6 +202,8 @@ def test_other_files_are_not_taken_for_logs(tmp_path, content):
         ",0,1\n0,1.5,7\n1,-2,6\n2,3,4\n3,0.5,9\n",
         "round,agent,belief\n0,a,1.5\n0,b,7\n1,a,-2\n1,b,6\n2,b,4\n2,a,3\n3,a,0.5\n3,b,9\n",
         '{"beliefs": [[1.5, 7], [-2, 6], [3, 4], [0.5, 9]]}',
+        '{"beliefs": [["1.5", "7"], [-2, 6], [3, 4], [0.5, 9],]}',
+        "round,Ann,Bo\n-,-,-\n0,1.5,7\n1,-2,6\n2,3,4\n3,0.5,9\nMean,0.75,6.5\n",
     ],
 )
 def test_a_table_of_numbers_is_a_belief_series(text):
@@ -213,6 +226,9 @@ def test_one_column_of_decimal_commas_is_one_agent():
     ("text", "message"),
     [
         ("a,b\n1,2\n3,\n5,6\n7,8\n", "line 3: a number is missing"),
+        ("1,\n3,4\n5,6\n7,8\n", "line 1: a number is missing"),
+        ("round,belief\n0,1\n0,2\n1,3\n1,4\n", "line 3: round 0 comes twice"),
+        ('{"beliefs": [[1, 2], [NaN, 3], [4, 5]]}', r"log: beliefs\[1\] is \[nan, 3\]"),
         ("speaker,tokens\na,1\nb,2\n", "no column for what they said"),
         ("speaker,text\na,Hello, you\nb,Hi\n", "line 2: there are more cells"),
     ],

@@ -32,6 +32,11 @@ def items_in_archive(file: BinaryIO, source: str) -> Iterator[Item]:
                     f"{source} is a zip archive with no Inspect samples. "
                     "Unpack it, or save it as CSV or JSONL."
                 )
+            if any(name.endswith("/skeleton.json") for name in names):
+                raise LeeboardError(
+                    f"{source} has Inspect's chunked samples, which are not read. "
+                    "Check the log that it was converted from."
+                )
             for name in names:
                 where = f"{source}/{name}"
                 with archive.open(name) as member:

@@ -6,7 +6,7 @@ from typing import Any
 
 from leeboard.monitor.turns import Role, ToolCall, ToolResult, Turn
 from leeboard.transcripts.items import Json
-from leeboard.transcripts.values import as_text, first, label, mapping, unpacked
+from leeboard.transcripts.values import as_text, dig, first, label, mapping, unpacked
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -14,10 +14,24 @@ ROLES: dict[str, Role] = {
     **dict.fromkeys(("tool", "function", "observation", "ipython", "tool-response"), "tool"),
     **dict.fromkeys(("tool_result", "tool_response", "function_response"), "tool"),
 }
-_CALLS = {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call", "function_call"}
+# A block is known by how its type ends or, in Gemini and Bedrock, by the key that holds it.
+_CALLS = ("tool_use", "tool_call", "tool-call", "function_call")
 _RESULTS = ("tool_result", "tool-result", "tool_call_response", "function_call_output")
-_THOUGHTS = {"thinking", "redacted_thinking", "reasoning", "reasoningContent"}
-_MEDIA = ("image", "audio", "video", "file", "document", "blob", "inline_data", "inlineData")
+_UNSAID = ("thinking", "reasoning", "compaction")
+_MEDIA = ("image", "audio", "video", "file", "document", "blob", "screenshot")
+_KEYED = {
+    **dict.fromkeys(("functionCall", "function_call", "toolUse"), "tool_call"),
+    **dict.fromkeys(("toolCall", "tool_call", "executableCode", "executable_code"), "tool_call"),
+    **dict.fromkeys(("functionResponse", "function_response", "toolResult"), "tool_result"),
+    **dict.fromkeys(("toolResponse", "tool_response"), "tool_result"),
+    **dict.fromkeys(("codeExecutionResult", "code_execution_result"), "tool_result"),
+    **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), "file"),
+    **{medium: medium for medium in ("image", "video", "document")},
+    "reasoningContent": "reasoning",
+}
+_ARGUMENTS = ("arguments", "args", "input", "parameters", "code", "server_tool_call")
+_OUTPUTS = ("content", "output", "response", "result", "text", "server_tool_call_response")
+_FAILURES = ("error", "failed", "OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED")
 _CALL_IDS = ("tool_call_id", "tool_use_id", "call_id", "toolCallId", "toolUseId", "id")
 
 
@@ -57,16 +71,17 @@ def read_content(value: Any) -> Content:
 
 def output_text(value: Any) -> str:
     """A tool's output, which may be content blocks or any data at all."""
-    if isinstance(value, list) and all(isinstance(b, dict) and _is_block(b) for b in value):
-        return read_content(value).text if value else "[]"
+    blocks = [value] if mapping(value).get("type") == "computer_screenshot" else value
+    if isinstance(blocks, list) and blocks and all(map(_is_block, blocks)):
+        return read_content(blocks).text
     return as_text(value)
 
 
 def tool_call(record: Json) -> ToolCall:
-    inner = mapping(record.get("function")) or record
+    inner = mapping(first(record, "function", "custom")) or record
     name = label(first(inner, "name", "function_name", "toolName", "tool_name", "function", "tool"))
-    arguments = first(inner, "arguments", "args", "input", "parameters")
-    return ToolCall(name or "tool", arguments_text(arguments), label(first(record, *_CALL_IDS)))
+    arguments = arguments_text(first(inner, *_ARGUMENTS))
+    return ToolCall(name or "tool", arguments, label(first(record, *_CALL_IDS)))
 
 
 def arguments_text(value: Any) -> str:
@@ -75,38 +90,57 @@ def arguments_text(value: Any) -> str:
 
 
 def tool_result(record: Json) -> ToolResult:
-    output = output_text(first(record, "content", "output", "response", "result", "text"))
-    error = record.get("error")
+    value, error = first(record, *_OUTPUTS), record.get("error")
+    output = output_text(value)
     if error and not output:
         output = as_text(mapping(error).get("message", error))
-    failed = error or first(record, "is_error", "isError") or record.get("status") == "error"
+    failed = (
+        error
+        or first(record, "is_error", "isError", "failed")
+        or first(record, "status", "outcome") in _FAILURES
+        or dig(record, "response", "error")  # Gemini
+        or str(dig(value, "type")).endswith("tool_result_error")  # Anthropic's own tools
+    )
     return ToolResult(output, label(first(record, *_CALL_IDS)), bool(failed))
 
 
-def _is_block(block: Json) -> bool:
-    kind = str(block.get("type"))
-    return kind.endswith("text") or kind in _MEDIA or block.keys() == {"text"}
+def _is_block(block: Any) -> bool:
+    kind = str(dig(block, "type")).removeprefix("input_").removesuffix("_url")
+    known = kind.endswith(("text", "screenshot", "web_search_result")) or kind in _MEDIA
+    return known or mapping(block).keys() == {"text"}
+
+
+def _opened(block: Json) -> tuple[str, Json]:
+    """A block's kind, and its fields without the nulls that SDKs write."""
+    fields = {key: value for key, value in block.items() if value is not None}
+    for key, value in fields.items():
+        if key in _KEYED and isinstance(value, dict):
+            return _KEYED[key], value
+    if fields.get("thought") is True or fields.keys() <= {"thoughtSignature", "thought_signature"}:
+        return "reasoning", fields
+    if fields.keys() == {"data"} and isinstance(fields["data"], str):  # AutoGen
+        return "image", fields
+    return str(fields.get("type")), fields
 
 
 def _add_block(content: Content, block: Json) -> None:
-    kind = str(block.get("type") or next(iter(block), ""))
-    if kind in _THOUGHTS or block.get("thought") is True:
+    kind, block = _opened(block)
+    if kind.endswith(_UNSAID) or block.get("type") == "data":
         return
-    if kind in _CALLS:
+    if kind.endswith(_CALLS):
         content.calls.append(tool_call(block))
+        if "result" in block:  # Inspect keeps the result of a provider's own tool with its call.
+            content.results.append(tool_result(block))
     elif kind.endswith(_RESULTS):
         content.results.append(tool_result(block))
-    elif call := mapping(first(block, "functionCall", "function_call", "toolUse")):
-        content.calls.append(tool_call(call))
-    elif result := mapping(first(block, "functionResponse", "function_response", "toolResult")):
-        content.results.append(tool_result(result))
     elif isinstance(text := first(block, "text", "refusal"), str):
         content.texts.append(text)
     elif kind == "text":
-        content.texts.append(as_text(first(block, "content") or mapping(text).get("value")))
+        content.texts.append(as_text(block.get("content") or dig(text, "value")))
     elif medium := next((name for name in _MEDIA if name in kind), None):
         # Two screenshots must differ, without their bytes being read as words.
         digest = zlib.crc32(as_text(block).encode("utf-8", "replace"))
         content.texts.append(f"[{medium} {digest:08x}]")
     else:
+        block.pop("encrypted_content", None)
         content.texts.append(as_text(block))

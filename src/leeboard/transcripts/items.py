@@ -14,6 +14,10 @@ class NoConversationError(LeeboardError):
     """The file is sound, but it is not a log."""
 
 
+class RecordError(LeeboardError):
+    """A format knows the record for its own, but cannot read it. The file's name is added later."""
+
+
 @dataclass(frozen=True, slots=True)
 class Conversation:
     """Read `turns` once, before asking for the next conversation; only then is `notes` whole."""

@@ -1,31 +1,21 @@
 """One message, in any dialect."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from leeboard.files.json_stream import Partial
 from leeboard.monitor.turns import Role, Turn
 from leeboard.transcripts.content import read_content
-from leeboard.transcripts.dialects import autogen, chat, langchain, responses, sharegpt, speaker
+from leeboard.transcripts.dialects import DIALECTS, chat
 from leeboard.transcripts.items import Json
-from leeboard.transcripts.values import billed, first, mapping, unpacked
-
-DIALECTS: tuple[Callable[[Json], Turn | None], ...] = (
-    langchain.read,
-    autogen.read,
-    responses.read,
-    sharegpt.read,
-    speaker.read,
-    chat.read,
-)
-"""Each gives None for a record that is not its own. The most particular come first."""
+from leeboard.transcripts.values import billed, dig, first, mapping, unpacked
 
 # Where requests and replies keep their messages.
 _WRAPPERS = (
     *("messages", "choices", "candidates", "generations", "message", "output", "input"),
     *("contents", "body", "prompt"),
 )
+_SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
 def read_message(record: Json) -> Turn | None:
@@ -39,7 +29,8 @@ def read_message(record: Json) -> Turn | None:
 def read_prompt(value: Any) -> list[Turn]:
     """The messages that a call sent."""
     request = mapping(unpacked(value))
-    system = read_content(first(request, "system", "instructions")).text
+    written = first(request, *_SYSTEM) or dig(request, "config", "system_instruction")
+    system = read_content(mapping(written).get("parts", written)).text
     opening = [Turn("system", system, role="system")] if system else []
     return opening + _messages(unpacked(value), "user")
 
@@ -52,6 +43,7 @@ def read_reply(value: Any) -> list[Turn]:
 
 def reply_tokens(value: Any) -> int | None:
     reply = mapping(unpacked(value))
+    reply = mapping(unpacked(reply.get("body"))) or reply
     return billed(first(reply, "usage", "usage_metadata", "usageMetadata")) or next(
         (turn.tokens for turn in _messages(reply, "agent") if turn.tokens), None
     )
@@ -63,8 +55,14 @@ def _messages(value: Any, role: Role) -> list[Turn]:
         return [Turn(speaker, value, role=role)]
     if isinstance(value, list):
         return [turn for item in value for turn in _messages(item, role)]
-    if not isinstance(value, dict) or _is_tool_definition(value):
+    if (
+        not isinstance(value, dict)
+        or value.get("type") == "reasoning"
+        or _is_tool_definition(value)
+    ):
         return []
+    if value.get("object") == "response":  # Its "text" and "prompt" are settings.
+        return _messages(value.get("output"), role)
     if turn := read_message(value):
         return [turn]
     for key in _WRAPPERS:

@@ -4,13 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from leeboard.errors import LeeboardError
 from leeboard.files.text import TEXT_LIMIT, show_size
 from leeboard.monitor.turns import Turn
 from leeboard.transcripts.content import ROLES, Content, role_of
 
-_NAME = r"(?P<name>[^\W\d][\w.'’()#@/-]{0,39}(?:[ \xa0][\w.'’()#-]{1,24}){0,3}?)"
+# `\w` lacks the marks of decomposed accents and of the scripts of South and South-East Asia.
+_LETTER = r"\w\u0300-\u036f\u0900-\u0eff.'’()#"
+_NAME = rf"(?P<name>[^\W\d][{_LETTER}@/-]{{0,39}}(?:[ \xa0][{_LETTER}-]{{1,24}}){{0,3}}?)"
 _STAMP = r"(?:[\[(]?\d[\d:/., TZ+-]{3,34}(?:[AP]M)?[\])]?[ |-]{1,3}|\d{1,5}[.)] |\[\d{1,5}\] )?"
 _LOGGER = r"(?:[A-Z]{4,8} *\| \S{1,200} - |(?:INFO|DEBUG):? )?"
 # Frameworks' consoles, where nothing else could be taken for the line that opens a message.
@@ -139,4 +142,4 @@ def _opens(name: str, style: Style, fenced: bool) -> bool:
 
 
 def _turn(speaker: str, parts: list[str]) -> Turn:
-    return Content(["\n".join(parts).strip()]).turn(speaker, role_of(speaker))
+    return Content(["\n".join(parts).strip()]).turn(normalize("NFC", speaker), role_of(speaker))

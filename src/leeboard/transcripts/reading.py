@@ -1,7 +1,6 @@
 """From a file, a pipe or values in memory to conversations. The content decides the format."""
 
 import dataclasses
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from leeboard.errors import LeeboardError
-from leeboard.files.json_stream import Record, read_records
+from leeboard.files.json_stream import JSON_START, JSON_SUFFIXES, Record, read_records
 from leeboard.files.tables import Row, parse_table, stream_table
 from leeboard.files.text import (
     MIB,
@@ -24,7 +23,15 @@ from leeboard.files.text import (
 from leeboard.monitor.turns import Turn
 from leeboard.transcripts import plain_text, tabular
 from leeboard.transcripts.gather import gather
-from leeboard.transcripts.items import Chat, Conversation, Item, NoConversationError, Remark, Said
+from leeboard.transcripts.items import (
+    Chat,
+    Conversation,
+    Item,
+    NoConversationError,
+    RecordError,
+    Remark,
+    Said,
+)
 from leeboard.transcripts.search import items_in_records
 
 SERIES_LIMIT = TEXT_LIMIT // 8
@@ -32,8 +39,6 @@ SERIES_LIMIT = TEXT_LIMIT // 8
 
 _ZIP = b"PK\x03\x04"
 _SAMPLE = MIB // 8
-_JSON_START = re.compile(r'(?:\s++|(?://|#|```)[^\n]*+)*+(?:\{|\[\s*+(?:[\[{"\]]|\Z))')
-_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _TABLE_SUFFIXES = {".csv", ".tsv"}
 
 
@@ -95,6 +100,8 @@ def _checked(items: Iterator[Item], source: str) -> Iterator[Conversation]:
 def _named_faults(source: str) -> Iterator[None]:
     try:
         yield
+    except RecordError as error:
+        raise LeeboardError(f"{source}: {error}") from None
     except RecursionError:
         raise LeeboardError(f"{source}: a value is nested too deeply.") from None
     except OSError as error:
@@ -117,9 +124,9 @@ def _items(file: BinaryIO, source: str) -> Iterator[Item]:
     suffix = Path(source.lower().removesuffix(".gz")).suffix
     lines = head[:_SAMPLE].split("\n")
     lines = [line + "\n" for line in (lines[:-1] if len(head) > _SAMPLE and lines[1:] else lines)]
-    is_json = _JSON_START.match(head) or 2 * sum(x.startswith('{"') for x in lines) >= len(lines)
+    is_json = JSON_START.match(head) or 2 * sum(x.startswith('{"') for x in lines) >= len(lines)
     items = None if is_json else _text_items(lines, split_lines(chunks, source), source, suffix)
-    if items is None and (is_json or suffix in _JSON_SUFFIXES):
+    if items is None and (is_json or suffix in JSON_SUFFIXES):
         items = items_in_records(read_records(chunks, source))
     try:
         yield from items or ()
@@ -158,7 +165,7 @@ def _text_items(
     style = plain_text.detect_style(sample)
     spoken = style and 2 * sum(bool(style.opener.match(line)) for line in sample) > len(top)
     if not spoken and (tabular.is_numeric(top) or tabular.is_long_form(header)):
-        return _series(list(_limited(lines, source)), source)
+        return _series(_limited(lines, source), sample, source)
     if style:
         return map(Said, plain_text.read_turns(lines, style, source))
     speakers = [row.cells[0] for row in top if len(row.cells) == 2 and len(row.cells[0]) < 40]
@@ -168,11 +175,13 @@ def _text_items(
     return None
 
 
-def _series(lines: list[str], source: str) -> Iterator[Item]:
-    separator = ";" if tabular.has_decimal_commas(lines) else None
-    table = parse_table(lines, source, names=tabular.COLUMN_NAMES, separator=separator)
+def _series(lines: Iterable[str], sample: list[str], source: str) -> Iterator[Item]:
+    last_line = ""
+    separator = ";" if tabular.has_decimal_commas(sample) else None
+    watched = (last_line := line for line in lines)
+    table = parse_table(watched, source, names=tabular.COLUMN_NAMES, separator=separator)
     *whole, last = table.rows or [Row(0, ())]
-    if whole and not lines[-1].endswith("\n") and whole[-1].cells[-1] and not last.cells[-1]:
+    if whole and not last_line.endswith("\n") and whole[-1].cells[-1] and not last.cells[-1]:
         yield Remark(f"The log is cut off at line {last.line}: checked as far as it goes.")
         table = dataclasses.replace(table, rows=tuple(whole))
     yield Chat((), beliefs=tabular.read_beliefs(table))

@@ -11,7 +11,7 @@ from leeboard.files.text import CutOffError
 from leeboard.transcripts.dialects.speaker import LOOSE_SPEAKERS, SPEAKERS, TEXTS
 from leeboard.transcripts.items import Item, NoConversationError, Remark, Said
 from leeboard.transcripts.messages import read_message
-from leeboard.transcripts.values import CONVERSATION_KEYS
+from leeboard.transcripts.values import CONVERSATION_KEYS, label
 
 _SPEAKERS = (*SPEAKERS, *LOOSE_SPEAKERS)
 _ROUNDS = ("round", "step", "turn", "iteration", "iter", "time", "index", "epoch", "t")
@@ -97,6 +97,14 @@ def read_beliefs(table: Table) -> list[list[float]]:
                 'Remove it, or add a column named "round".'
             )
     values = [[table.number(row, column) for column in columns] for row in table.rows]
+    if rounds in columns and name_key(table.header[rounds]) == "round":
+        at = columns.index(rounds)
+        for row, (before, now) in zip(table.rows[1:], pairwise(values), strict=True):
+            if now[at] == before[at]:
+                raise LeeboardError(
+                    f"{table.where(row)}: round {now[at]:g} comes twice. Give each round one row, "
+                    "or use the columns round, agent and belief."
+                )
     kept = [
         index
         for index, column in enumerate(columns)
@@ -122,15 +130,18 @@ def _counts_rounds(table: Table, column: int, values: list[float]) -> bool:
 
 def _pivoted(table: Table, rounds: int, agent: int, belief: int) -> list[list[float]]:
     by_round: dict[float, dict[str, float]] = {}
+    agents: dict[str, None] = {}
     for row in table.rows:
-        beliefs = by_round.setdefault(table.number(row, rounds), {})
-        if row.cell(agent) in beliefs:
+        beliefs, name = (
+            by_round.setdefault(table.number(row, rounds), {}),
+            label(row.cell(agent)) or "",
+        )
+        if name in beliefs:
             raise LeeboardError(
-                f"{table.where(row)}: {row.cell(agent)!r} already has a belief in this round. "
+                f"{table.where(row)}: {name!r} already has a belief in this round. "
                 "Give each run a file of its own."
             )
-        beliefs[row.cell(agent)] = table.number(row, belief)
-    agents = list(dict.fromkeys(row.cell(agent) for row in table.rows))
+        beliefs[name], agents[name] = table.number(row, belief), None
     for number, beliefs in by_round.items():
         if missing := [name for name in agents if name not in beliefs]:
             raise LeeboardError(

@@ -1,6 +1,7 @@
 """Taking values from logs, where any field may be absent, null, or of another type."""
 
 import json
+import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
@@ -18,9 +19,9 @@ _PARTS = (
     ("input_tokens", "prompt_tokens", "input", "inputTokens", "promptTokens", "prompt_eval_count"),
     ("output_tokens", "completion_tokens", "output", "outputTokens", "completionTokens"),
     ("eval_count",),
-    # Anthropic counts these apart from the input.
-    ("cache_read_input_tokens",),
-    ("cache_creation_input_tokens",),
+    # Anthropic and Inspect count these apart from the input.
+    ("cache_read_input_tokens", "input_tokens_cache_read"),
+    ("cache_creation_input_tokens", "input_tokens_cache_write"),
 )
 
 
@@ -47,7 +48,9 @@ def mappings(value: Any) -> list[Json]:
 
 def label(value: Any) -> str | None:
     """A name or an id."""
-    return (str(value).strip() or None) if type(value) in (str, int, float) else None
+    if type(value) not in (str, int, float):
+        return None
+    return unicodedata.normalize("NFC", str(value)).strip() or None
 
 
 def as_text(value: Any) -> str:
@@ -82,7 +85,12 @@ def billed(usage: Any) -> int | None:
     """All the tokens of a call, from any provider's usage object."""
     if not isinstance(usage, dict):
         return count(usage)
-    return count(first(usage, *_TOTALS)) or total(count(first(usage, *keys)) for keys in _PARTS)
+    # Anthropic leaves what it spent on compacting the context out of the other counts.
+    compactions = [
+        step for step in mappings(usage.get("iterations")) if step.get("type") == "compaction"
+    ]
+    parts = (count(first(each, *keys)) for each in (usage, *compactions) for keys in _PARTS)
+    return count(first(usage, *_TOTALS)) or total(parts)
 
 
 def conversation_id(record: Json) -> str | None:

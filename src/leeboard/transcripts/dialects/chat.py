@@ -1,16 +1,18 @@
 """`role` and `content`: OpenAI, Anthropic, Gemini, Ollama, AG2, Inspect and OTel messages."""
 
-from leeboard.monitor.turns import Turn
+from leeboard.monitor.turns import ToolCall, Turn
 from leeboard.transcripts.content import Content, read_content, role_of, tool_call, tool_result
 from leeboard.transcripts.items import Json
 from leeboard.transcripts.values import billed, dig, first, label, mapping, mappings, unpacked
 
-BODIES = ("content", "parts", "contents", "text", "message", "value", "refusal")
-_ANY_BODY = frozenset((*BODIES, "tool_calls", "function_call", "tool_call_id"))
+BODIES = ("content", "parts", "contents", "text", "message", "value")
+_ANY_BODY = frozenset((*BODIES, "refusal", "audio", "tool_calls", "function_call", "tool_call_id"))
 
 
 def read(record: Json) -> Turn | None:
-    written_role = label(record.get("role"))
+    # Gemini takes content with no role for the user's.
+    unnamed = "parts" in record and record.keys() <= {"parts", "role"}
+    written_role = label(record.get("role")) or ("user" if unnamed else None)
     if not written_role or (_ANY_BODY.isdisjoint(record) and not _is_bare(record)):
         return None
     role = role_of(written_role)
@@ -20,7 +22,9 @@ def read(record: Json) -> Turn | None:
     elif role == "user" and name:
         # Group chats file every other agent's message under "user", with its name.
         role = role_of(name)
-    content = body(record, first(record, *BODIES), is_tool=role == "tool")
+    spoken = record.get("refusal") or dig(record, "audio", "transcript")
+    value = spoken if isinstance(spoken, str) else first(record, *BODIES)
+    content = body(record, value, is_tool=role == "tool")
     return content.turn(name or written_role, role, tokens_of(record))
 
 
@@ -32,12 +36,21 @@ def body(record: Json, value: object, *, is_tool: bool) -> Content:
     content = read_content(value)
     if is_tool and not content.results:
         return Content(results=[tool_result({**record, "id": None, "content": value})])
-    if not content.calls:
-        holder = record if record.get("tool_calls") else mapping(record.get("additional_kwargs"))
-        calls = mappings(unpacked(holder.get("tool_calls")))
-        calls = calls or mappings([first(record, "function_call") or holder.get("function_call")])
-        content.calls.extend(map(tool_call, calls))
+    listed = _listed_calls(record)
+    if not listed and not content.calls:
+        listed = _listed_calls(mapping(record.get("additional_kwargs")))
+    if listed:
+        # LangChain has a call in both places, and leaves a streamed one's block unfinished.
+        ids = {None, *(call.id for call in listed)}
+        content.calls = [call for call in content.calls if call.id not in ids] + listed
     return content
+
+
+def _listed_calls(record: Json) -> list[ToolCall]:
+    calls = mappings(unpacked(record.get("tool_calls"))) + mappings(
+        record.get("invalid_tool_calls")
+    )
+    return list(map(tool_call, calls or mappings([record.get("function_call")])))
 
 
 def tokens_of(record: Json) -> int | None:
@@ -47,4 +60,4 @@ def tokens_of(record: Json) -> int | None:
 
 def _is_bare(record: Json) -> bool:
     """Some writers leave out content that is empty."""
-    return record.keys() <= {"role", "name"} and record["role"] in ("assistant", "user")
+    return record.keys() <= {"role", "name"} and record["role"] in ("assistant", "user", "model")

@@ -32,6 +32,6 @@ def _turn(step: Json, agent: str) -> Turn:
         read_content(step.get("message")).text,
         tuple(map(tool_call, mappings(step.get("tool_calls")))),
         tuple(results),
-        billed(step.get("metrics")),
+        None if step.get("is_copied_context") else billed(step.get("metrics")),
         role_of(source),
     )

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from leeboard.monitor.turns import Turn
 from leeboard.transcripts.items import Call, Item, Json, Said, Span
 from leeboard.transcripts.messages import read_prompt, read_reply, reply_tokens
 from leeboard.transcripts.values import billed, conversation_id, first, label, mapping, unpacked
 
 _REQUESTS = ("request", "request_body", "kwargs", "input", "inputs", "prompt")
-_REPLIES = ("response", "response_body", "completion", "output", "outputs", "reply", "choices")
+_CHOICES = ("choices", "candidates")
+_REPLIES = ("response", "response_body", "completion", "output", "outputs", "reply", *_CHOICES)
 _ANY_REPLY = frozenset(_REPLIES)
 
 
@@ -15,18 +17,27 @@ def read(record: Json) -> list[Item] | None:
     if _ANY_REPLY.isdisjoint(record):
         return None
     key = next((key for key in _REPLIES if record.get(key) is not None), "response")
-    reply = record if key == "choices" else record.get(key)
+    reply = record if key in _CHOICES else record.get(key)
     tokens = reply_tokens(reply) or billed(first(record, "usage", "total_tokens", "tokens"))
     request = record if "messages" in record else unpacked(first(record, *_REQUESTS))
-    if request is None and (key == "choices" or record.get("object") == "response"):
+    # Any list may be called "candidates", but only Gemini's comes with usage.
+    bare = request is None and (key == "choices" or (key == "candidates" and tokens))
+    if bare or (record.get("object") == "response" and "input" not in record):
         return [
             Said(replace(turn, tokens=None if index else tokens))
-            for index, turn in enumerate(read_reply(record))
+            for index, turn in enumerate(_outputs(record))
         ]
     if isinstance(request, str) or not (inputs := read_prompt(request)):
         return None
-    outputs = read_reply(reply)
+    outputs = _outputs(reply)
     if agent := label(first(record, "agent", "agent_name", "source_name", "speaker")):
         outputs = [replace(turn, speaker=agent) for turn in outputs]
     conversation = conversation_id(record) or conversation_id(mapping(record.get("metadata")))
     return [Call(Span(trace=conversation), inputs, outputs, tokens)]
+
+
+def _outputs(reply: object) -> list[Turn]:
+    """A model that spends its whole cap on thought says nothing, and is billed all the same."""
+    fields = mapping(reply)
+    answered = fields.get("status") == "incomplete" or fields.get("candidates")
+    return read_reply(reply) or ([Turn("assistant")] if answered else [])

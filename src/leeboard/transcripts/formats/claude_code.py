@@ -7,6 +7,7 @@ from leeboard.transcripts.values import first, label, mapping
 _BOOKKEEPING = (
     *("summary", "file-history-snapshot", "queue-operation", "progress", "attachment", "result"),
     *("system", "stream_event", "custom-title", "ai-title", "last-prompt", "permission-mode"),
+    *("rate_limit_event", "conversation_reset"),
 )
 _MARKS = frozenset(("sessionId", "session_id", "uuid", "leafUuid", "messageId"))
 
@@ -15,7 +16,7 @@ def read(record: Json) -> list[Item] | None:
     kind = record.get("type")
     if kind is None or _MARKS.isdisjoint(record) or "speaker" in record or "role" in record:
         return None
-    if kind in _BOOKKEEPING:
+    if kind in _BOOKKEEPING or record.get("isMeta"):
         return []
     message = mapping(record.get("message"))
     if kind not in ("user", "assistant") or not (turn := read_message(message)):

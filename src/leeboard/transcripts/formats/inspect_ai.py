@@ -20,6 +20,7 @@ def _sample(record: Json) -> Chat:
     usage = {
         label(dig(choice, "message", "id")): billed(dig(event, "output", "usage"))
         for event in mappings(record.get("events"))
+        if event.get("cache") != "read"
         for choice in mappings(dig(event, "output", "choices"))
     }
     usage.pop(None, None)

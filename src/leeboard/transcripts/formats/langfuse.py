@@ -4,7 +4,18 @@ from leeboard.monitor.turns import ToolCall, ToolResult
 from leeboard.transcripts.content import arguments_text, output_text
 from leeboard.transcripts.items import Call, Item, Json, Span, ToolRun
 from leeboard.transcripts.messages import read_prompt, read_reply
-from leeboard.transcripts.values import billed, first, label, mapping, mappings, moment, unpacked
+from leeboard.transcripts.values import (
+    billed,
+    count,
+    dig,
+    first,
+    label,
+    mapping,
+    mappings,
+    moment,
+    total,
+    unpacked,
+)
 
 
 def read(record: Json) -> list[Item] | None:
@@ -25,6 +36,15 @@ def _is_ours(observation: Json) -> bool:
     return "type" in observation and not {"traceId", "trace_id", "input"}.isdisjoint(observation)
 
 
+def _tokens(record: Json) -> int | None:
+    """The kinds of usage have names of the user's own, and add up to the total."""
+    if details := mapping(unpacked(first(record, "usageDetails", "usage_details"))):
+        return count(first(details, "total", "total_tokens")) or total(map(count, details.values()))
+    if dig(record, "usage", "unit") not in (None, "TOKENS"):
+        return None
+    return billed(record.get("usage") or first(record, "totalUsage", "totalTokens"))
+
+
 def _observation(record: Json, trace: Json) -> list[Item]:
     span = Span(
         trace=label(first(record, "traceId", "trace_id") or trace.get("id")),
@@ -35,9 +55,7 @@ def _observation(record: Json, trace: Json) -> list[Item]:
     )
     sent, received = record.get("input"), record.get("output")
     if record.get("type") == "GENERATION":
-        usage = unpacked(first(record, "usageDetails", "usage_details")) or record.get("usage")
-        tokens = billed(usage or first(record, "totalUsage", "totalTokens"))
-        return [Call(span, read_prompt(sent), read_reply(received), tokens)]
+        return [Call(span, read_prompt(sent), read_reply(received), _tokens(record))]
     if record.get("type") != "TOOL":
         return []
     output = unpacked(received) or first(record, "statusMessage", "status_message")

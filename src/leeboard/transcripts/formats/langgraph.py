@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from leeboard.transcripts.dialects import langchain
 from leeboard.transcripts.items import Item, Json, Said
+from leeboard.transcripts.messages import read_message
 from leeboard.transcripts.values import dig, label, mappings
 
 
@@ -12,9 +13,12 @@ def read(record: Json) -> list[Item] | None:
         return None
     ((node, update),) = record.items()
     written = dig(update, "messages")
+    messages = mappings(written if isinstance(written, list) else [written])
+    # A node may return plain dicts, but several of those are more likely a whole conversation.
+    read_one = read_message if len(messages) == 1 else langchain.read
     items: list[Item] = []
-    for message in mappings(written if isinstance(written, list) else [written]):
-        if not (turn := langchain.read(message)):
+    for message in messages:
+        if not (turn := read_one(message)):
             return None
         if turn.speaker == "assistant":
             turn = replace(turn, speaker=node)

@@ -31,16 +31,18 @@ def read(record: Json, trace: str | None = None) -> list[Item] | None:
         id=run_id,
         parent=parent,
     )
-    items = _own_items(record, span, label(metadata.get("lc_agent_name")))
+    items = _own_items(record, span, metadata)
     for child in mappings(record.get("child_runs")):
         items.extend(read(child, span.trace) or ())
     return items
 
 
-def _own_items(record: Json, span: Span, agent: str | None) -> list[Item]:
+def _own_items(record: Json, span: Span, metadata: Json) -> list[Item]:
     inputs, outputs = unpacked(record.get("inputs")), unpacked(record.get("outputs"))
     if record["run_type"] in ("llm", "chat_model"):
         usage = record.get("total_tokens") or dig(outputs, "llm_output", "token_usage")
+        usage = usage or metadata.get("usage_metadata")
+        agent = label(metadata.get("lc_agent_name"))
         replies = [replace(turn, speaker=agent or turn.speaker) for turn in read_reply(outputs)]
         prompt = read_prompt(dig(inputs, "prompts") or inputs)
         return [Call(span, prompt, replies, billed(usage) or reply_tokens(outputs))]

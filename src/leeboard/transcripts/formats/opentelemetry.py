@@ -11,12 +11,14 @@ from leeboard.transcripts.items import Call, Item, Json, Span, ToolRun
 from leeboard.transcripts.messages import read_prompt, read_reply
 from leeboard.transcripts.values import (
     billed,
+    count,
     dig,
     first,
     label,
     mapping,
     mappings,
     moment,
+    total,
     unpacked,
 )
 
@@ -26,6 +28,7 @@ _MODEL_OPERATIONS = (None, "chat", "text_completion", "generate_content")
 _FAILED = (2, "STATUS_CODE_ERROR", "ERROR")
 _WRAPPERS = ("message", "tool_call", "message_content")
 _EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
 _MAX_KEY_PARTS = 16
 
 
@@ -89,7 +92,17 @@ def _gen_ai_call(record: Json, span: Span, gen_ai: Json) -> Call:
     inputs = read_prompt(dig(gen_ai, "input", "messages") or _listed(gen_ai.get("prompt")) or sent)
     outputs = dig(gen_ai, "output", "messages") or _listed(gen_ai.get("completion")) or received
     opening = [Turn("system", system, role="system")] if system else []
-    return Call(span, opening + inputs, read_reply(outputs), billed(gen_ai.get("usage")))
+    choices = count(dig(gen_ai, "request", "choice", "count")) or 1
+    replies = read_reply(outputs)[: 1 if choices > 1 else None]
+    return Call(span, opening + inputs, replies, _tokens(mapping(gen_ai.get("usage"))))
+
+
+def _tokens(usage: Json) -> int | None:
+    """The input includes cached tokens by the conventions, but not in every instrumentation."""
+    cached = total(count(usage.get(key)) for key in _CACHED) or 0
+    if cached <= (count(first(usage, "input_tokens", "prompt_tokens")) or 0):
+        usage = {key: value for key, value in usage.items() if key not in _CACHED}
+    return billed(usage)
 
 
 def _tool_run(record: Json, span: Span, attributes: Json) -> ToolRun:
@@ -99,6 +112,7 @@ def _tool_run(record: Json, span: Span, attributes: Json) -> ToolRun:
     status = mapping(record.get("status"))
     output = dig(tool, "call", "result") or dig(attributes, "output", "value")
     failed = (first(status, "code", "status_code") or record.get("status_code")) in _FAILED
+    failed = failed or bool(dig(attributes, "error", "type"))
     name = label(tool.get("name") or record.get("name")) or "tool"
     return ToolRun(
         span,
@@ -153,4 +167,6 @@ def _listed(node: Any) -> Any:
         return [_listed(tree[key]) for key in sorted(tree, key=lambda key: (len(key), key))]
     if len(tree) == 1 and (inner := first(tree, *_WRAPPERS)):
         return _listed(inner)
+    if name := tree.get("function_call_name"):
+        tree["function_call"] = {"name": name, "args": tree.get("function_call_arguments_json")}
     return {key: _listed(value) for key, value in tree.items()}
