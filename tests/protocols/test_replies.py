@@ -1,10 +1,22 @@
+import json
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leeboard.protocols.audit.case import Case
+from leeboard.protocols.audit.passages import split
+from leeboard.protocols.audit.retrieval import Library
+from leeboard.protocols.audit.reviewing import read_review
+from leeboard.protocols.audit.revising import read_edits, read_prose
+from leeboard.protocols.audit.seats import Unusable
+from leeboard.protocols.audit.spec import Source
 from leeboard.protocols.consensus.answers import answers_for
 from leeboard.protocols.consensus.speaking import read_view
 from leeboard.protocols.replies import find_json
+from tests.support import auditors
+from tests.support.fuzzing import chances, damaged, scrambled
 
 NUMBER, TEXT = answers_for("number", ()), answers_for("text", ())
 CHOICE, SCORES = answers_for("choice", ("A", "B", "Go on")), answers_for("scores", ("cost", "risk"))
@@ -70,6 +82,66 @@ def test_scores_need_every_name():
 )
 def test_deep_or_huge_replies_are_given_up_on(text):
     assert find_json(text, ["belief"]) is None
+
+
+def test_a_reply_cut_off_among_its_thoughts_has_no_answer():
+    with pytest.raises(ValueError, match="empty"):
+        read_view('<think>Perhaps {"belief": 5}. But wait,', NUMBER)
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ('{"a": ["\\ud800"]}', {"a": ["?"]}),
+        ('{"a": ' + "9" * 400 + "}", {"a": float("inf")}),
+        ("{'a': (1, 2), 3: None}", {"a": [1, 2], "3": None}),
+        ("{'a': {1, 2}}", None),
+        ("{'a': " + "9" * 400 + "+1j}", None),
+        ("{'a': 0x" + "f" * 5000 + "}", None),
+    ],
+    ids=range(6),
+)
+def test_only_plain_values_come_out_of_a_reply(text, found):
+    assert find_json(text) == found
+
+
+def spoiled(reply, chance):
+    text = json.dumps(damaged(reply, chance, 0.12))
+    text = text.replace('"', "'") if chance.random() < 0.2 else text
+    if chance.random() < 0.3:
+        text = scrambled(text.encode(), chance).decode(errors="replace")
+    return text
+
+
+@pytest.mark.parametrize(
+    ("answers", "belief"),
+    [(NUMBER, 3), (TEXT, "Go"), (CHOICE, {"A": 0.5, "B": 1}), (SCORES, {"cost": 1, "risk": "2"})],
+)
+def test_a_spoiled_belief_is_storable_or_a_value_error(answers, belief):
+    for chance in chances("belief", 200):
+        try:
+            view = read_view(spoiled({"reason": "So.", "belief": belief}, chance), answers)
+        except ValueError:
+            continue
+        assert json.dumps(view.model_dump(), allow_nan=False, ensure_ascii=False).encode()
+
+
+def test_a_spoiled_review_or_revision_is_storable_or_unusable():
+    library = Library([Source(name="source.txt", text=auditors.SOURCE)])
+    case = Case(split(auditors.FAULTY), library, ("Be kind",))
+    review = auditors.review(auditors.objection(2, "90 litres") | {"why": "It differs."})
+    edits = {"edits": [{"passage": 2, "text": auditors.RIGHT}]}
+    kept = []
+    for chance in chances("audit", 300):
+        with suppress(Unusable):
+            reading = read_review(spoiled(review, chance), "r", case, case.passages, True, False)
+            kept += [objection.model_dump_json() for objection in reading.objections]
+        with suppress(Unusable):
+            kept += read_edits(spoiled(edits, chance), case.texts, [2]).values()
+        with suppress(Unusable):
+            read_prose(spoiled(edits, chance), "Title")
+    assert len(kept) > 50
+    assert "".join(kept).encode()
 
 
 scraps = st.sampled_from(

@@ -2,38 +2,59 @@
 
 import ast
 import json
+import math
 import re
 import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from leeboard.files.text import well_formed
+
 LONGEST = 200_000
 """Of a longer reply, only the end is read."""
+MAX_DEPTH = 20
+"""What lies deeper in an object is read as null."""
 _MOST_TRIES = 100
 _THINKING = re.compile(r".*</(?:think|thinking|reasoning)>", re.DOTALL | re.IGNORECASE)
+_STILL_THINKING = re.compile(r"\s*<(?:think|thinking|reasoning)>", re.IGNORECASE)
 _STRAIGHT_QUOTES = str.maketrans("“”„‘’\u00a0", '"""\'\' ')
 _OBJECT_START = re.compile(r"""\{\s*["']""")
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def without_thinking(text: str) -> str:
-    text = text[-LONGEST:]
-    thought = _THINKING.match(text)
-    return text[thought.end() if thought else 0 :].strip()
+    """What follows the model's thoughts: nothing, if it was cut off among them."""
+    end = text[-LONGEST:]
+    if thought := _THINKING.match(end):
+        return end[thought.end() :].strip()
+    return "" if _STILL_THINKING.match(text) else end.strip()
 
 
 def find_json(text: str, keys: Collection[str] = ()) -> dict[str, Any] | None:
     """The last object that has one of `keys` (any object, with none), its keys in lower case.
 
-    Prose and code fences around it, curly or single quotes and trailing commas are forgiven.
+    Prose and code fences around it, curly or single quotes and trailing commas are forgiven. The
+    values are safe to print, store and convert, whatever was written.
     """
     text = without_thinking(text)
     mended = re.sub(r",\s*([}\]])", r"\1", text.translate(_STRAIGHT_QUOTES))
     for objects in (_objects(text), _objects(mended), _python_literal(mended)):
-        lowered = ({str(key).strip().lower(): each[key] for key in each} for each in objects)
+        lowered = ({key.strip().lower(): each[key] for key in each} for each in objects)
         if found := [each for each in lowered if not keys or each.keys() & set(keys)]:
-            return found[-1]
+            return {well_formed(key): _tame(value, 1) for key, value in found[-1].items()}
     return None
+
+
+def _tame(value: Any, depth: int) -> Any:
+    if isinstance(value, dict | list) and depth >= MAX_DEPTH:
+        return None
+    if isinstance(value, dict):
+        return {well_formed(key): _tame(value[key], depth + 1) for key in value}
+    if isinstance(value, list):
+        return [_tame(item, depth + 1) for item in value]
+    if isinstance(value, int) and abs(value) > 1e308:
+        return math.inf
+    return well_formed(value) if isinstance(value, str) else value
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:
@@ -49,12 +70,13 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
             position = start.start() + 1
 
 
-def _python_literal(text: str) -> Iterator[dict[Any, Any]]:
+def _python_literal(text: str) -> Iterator[dict[str, Any]]:
     source = text[text.find("{") : text.rfind("}") + 1]
     try:
         with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(source)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            # Through JSON, which leaves out what only Python has, such as sets and bytes.
+            value = json.loads(json.dumps(ast.literal_eval(source)))
+    except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
         return
     if isinstance(value, dict):
         yield value
