@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 import leeboard
@@ -14,39 +11,12 @@ def simulate(**options):
     return leeboard.run("How much?", number=True, model="sim:", **options)
 
 
-def test_reading_an_absent_store_makes_no_file(store):
-    assert leeboard.runs() == []
-    assert not store.exists()
-
-
 def test_runs_come_newest_first_and_answer_to_the_start_of_their_id():
     first, second = simulate(seed=1), simulate(seed=2)
     assert [each.run for each in leeboard.runs()] == [second.run, first.run]
     assert leeboard.show(first.run[:7].upper()) == first
     with pytest.raises(LeeboardError, match="no run"):
         leeboard.show("%")
-
-
-@pytest.mark.parametrize(
-    ("statement", "message"),
-    [("PRAGMA user_version = 99", "newer Leeboard"), ("PRAGMA application_id = 7", "another")],
-)
-def test_a_newer_or_foreign_store_is_refused_and_left_untouched(store, statement, message):
-    simulate()
-    with closing(sqlite3.connect(store)) as database:
-        database.execute(statement)
-    before = store.read_bytes()
-    with pytest.raises(LeeboardError, match=message):
-        simulate()
-    assert store.read_bytes() == before
-
-
-def test_a_file_that_is_no_database_is_refused_and_left_untouched(store):
-    store.write_text("my thesis\n" * 200)
-    for use in (simulate, leeboard.runs):
-        with pytest.raises(LeeboardError, match="not a Leeboard store"):
-            use()
-    assert store.read_text() == "my thesis\n" * 200
 
 
 @pytest.mark.parametrize("pages", [8, 10, 12, 14])

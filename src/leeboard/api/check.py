@@ -74,7 +74,6 @@ def check(
     words_only: bool = False,
     jobs: int | None = None,
     store: StorePath = None,
-    embeddings: bool = True,
 ) -> CheckResult:
     """Find collapse, loops, swings and stalls.
 
@@ -89,7 +88,7 @@ def check(
     `truth` fits a verifier's delay and dose to a belief series. `words_only` does without the
     embedding model, and downloads nothing. `jobs` caps the processes used (default: all cores).
     """
-    embeddings = embeddings and not words_only
+    embeddings = not words_only
     paths, in_memory = _sorted_out(logs)
     sources = find_sources(paths)
     outcomes = list(check_each(sources, truth=truth, embeddings=embeddings, store=store, jobs=jobs))

@@ -50,7 +50,6 @@ async def duet_async(
     concurrency: int | None = None,
     store: StorePath = None,
     progress: Callable[[DuetResult], object] | None = None,
-    embeddings: bool = True,
 ) -> DuetResult:
     """Have two models take turns, each hearing the last `memory` turns and no instructions.
 
@@ -92,7 +91,7 @@ async def duet_async(
         max_tokens=max_tokens,
         temperature=temperature,
         random_seed=seed,
-        embeddings=embeddings and not words_only,
+        embeddings=not words_only,
     )
     others = len(spec.seeds) - 1
     result = await start(

@@ -38,10 +38,6 @@ class Report:
     errors: tuple[str, ...] = ()
     """What was wrong with each file that could not be read."""
 
-    @property
-    def path(self) -> Path:
-        return self.out
-
     def to_json(self) -> dict[str, Any]:
         return {
             "out": str(self.out),
@@ -60,7 +56,6 @@ def report(
     truth: float | None = None,
     words_only: bool = False,
     store: StorePath = None,
-    embeddings: bool = True,
 ) -> Report:
     """Write a page that opens offline. A target is a run's id, a log, a folder, or `-` for stdin.
 
@@ -77,7 +72,7 @@ def report(
     folder = None if figures is None else Path(figures).expanduser()
     given = [os.fspath(target) for target in targets]
     names = [name for name in given if not names_a_run(name)]
-    embeddings = embeddings and not words_only
+    embeddings = not words_only
     errors: list[str] = []
     with Store(store) as opened:
         runs = list(dict.fromkeys(find_run(opened, name) for name in filter(names_a_run, given)))

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from leeboard.cli import options
 from leeboard.cli.output import remark, say, say_json
-from leeboard.cli.watching import watch
+from leeboard.cli.watching import command_line, watch
 from leeboard.errors import LeeboardError
 from leeboard.wording import one_line
 
@@ -92,8 +92,7 @@ def reply(
 
 
 def describe_ask(ask: Mapping[str, Any], store: Path | None = None) -> Iterator[str]:
-    command = f"leeboard reply {ask['run']} --to {ask['id']}"
-    command += f' --store "{store}"' if store else ""
+    command = command_line(f"reply {ask['run']} --to {ask['id']}", store)
     yield f"──── for {one_line(ask['person'], 40)}: {ask['kind']} {ask['id']} ────"
     yield ask["text"]
     yield "─" * 60

@@ -54,9 +54,8 @@ def command(
     from leeboard.api.guard import guard
     from leeboard.models.prices import parse_price_flags
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("leeboard: %(message)s"))
-    logging.getLogger("leeboard").addHandler(handler)
+    if logging.lastResort:  # It prints the guard's warnings, as nothing else is set up to.
+        logging.lastResort.setFormatter(logging.Formatter("leeboard: %(message)s"))
     result = guard(
         program,
         budget=budget,

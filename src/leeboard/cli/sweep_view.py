@@ -11,7 +11,7 @@ from rich.console import Console
 
 from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
-from leeboard.protocols.sweep_result import SweepResult
+from leeboard.protocols.sweep_result import SweepResult, shown
 from leeboard.wording import count, one_line
 
 SHOWN_PAIRS = 15
@@ -27,8 +27,8 @@ def describe(result: SweepResult) -> Iterator[str]:
             [
                 (
                     each.label,
-                    each.accuracy.show(".1f", 100) if each.accuracy else "-",
-                    each.tokens.show(",.0f"),
+                    shown(each.accuracy, ".1f", 100) if each.accuracy else "-",
+                    shown(each.tokens, ",.0f"),
                     f"{each.rounds:.1f}",
                 )
                 for each in result.scores
@@ -41,8 +41,8 @@ def describe(result: SweepResult) -> Iterator[str]:
                 (
                     each.label,
                     each.against,
-                    each.gain.show("+.1f", 100) if each.gain else "-",
-                    each.token_ratio.show(".2f") if each.token_ratio else "-",
+                    shown(each.gain, "+.1f", 100) if each.gain else "-",
+                    shown(each.token_ratio, ".2f") if each.token_ratio else "-",
                 )
                 for each in pairs
             ],

@@ -66,6 +66,8 @@ def watch(
     if result.outcome == "failed":
         remark(f"leeboard: {result.reason}")
         sys.exit(2)
+    if not (json or result.outcome == "waiting" or getattr(result, "report", None)):
+        remark(f"In pictures: {command_line(f'report {result.run} --out report.html', store)}")
     sys.exit(0 if result.ok else 1)
 
 
@@ -83,7 +85,12 @@ def present(result: "Result", json: bool, store: Path | None) -> None:
     for note in result.notes:
         say(f"Note: {note}")
     if step := _next_step(result):
-        say(f"To go on: leeboard {step}" + (f' --store "{store}"' if store else ""))
+        say(f"To go on: {command_line(step, store)}")
+
+
+def command_line(words: str, store: Path | None) -> str:
+    """One to suggest. Double quotes work in every shell."""
+    return f"leeboard {words}" + (f' --store "{store}"' if store else "")
 
 
 def spend(result: "Result") -> str:

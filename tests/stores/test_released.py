@@ -1,0 +1,119 @@
+"""Every release's store still lists, shows, reports, exports and resumes."""
+
+import json
+
+import pytest
+
+import leeboard
+from leeboard.runtime.store_file import MIGRATIONS
+from tests.support.auditors import CLEAN, any_role
+from tests.support.pages import Read
+from tests.support.stores import RELEASED, command, copy_store, sql
+
+
+@pytest.fixture(params=RELEASED, ids=lambda path: path.stem)
+def released(request):
+    return request.param
+
+
+@pytest.fixture
+def runs(released, store):
+    return copy_store(store, released)
+
+
+def holds(now, then):
+    """A later release may add fields, at any depth."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def paid_for(store, run):
+    rows = sql(store, "SELECT key, data FROM events WHERE run = ? AND type = 'settle'", run)
+    return [key.rpartition("#")[0] for key, data in rows if "reply" in json.loads(data)]
+
+
+def test_this_release_has_a_store_with_every_kind_of_run(store):
+    (own,) = (path for path in RELEASED if path.stem == leeboard.__version__)
+    assert copy_store(store, own).keys() == {
+        *(("run", outcome) for outcome in ("agreed", "out_of_budget", "interrupted", "waiting")),
+        *(("audit", outcome) for outcome in ("converged", "waiting")),
+        *((kind, "finished") for kind in ("duet", "guard", "sweep")),
+    }
+
+
+def test_an_old_store_opens_with_the_tables_of_a_new_one(runs, store, tmp_path):
+    leeboard.run("New?", number=True, model="sim:", agents=2, store=(new := tmp_path / "new.db"))
+    layout = "SELECT sql FROM sqlite_master ORDER BY name"
+    assert sql(store, layout) == sql(new, layout)
+    assert sql(store, "PRAGMA user_version") == [(len(MIGRATIONS),)]
+
+
+def test_each_run_is_listed_and_shown_as_it_ended(runs, store):
+    listed = json.loads(command("runs", "--json").stdout)
+    assert [(each["run"],) for each in listed] == sql(
+        store, "SELECT id FROM runs ORDER BY rowid DESC"
+    )
+    endings = dict(sql(store, "SELECT run, data FROM events WHERE type = 'end' ORDER BY seq"))
+    for each in listed:
+        shown = json.loads(command("show", each["run"], "--json").stdout)
+        assert holds(shown, json.loads(endings.get(each["run"], '{"outcome": "interrupted"}')))
+        assert shown["reason"] in command("show", each["run"]).stdout
+        assert type(leeboard.show(each["run"])).__name__ == f"{each['kind'].capitalize()}Result"
+
+
+def test_each_run_has_a_report(runs, tmp_path):
+    made = leeboard.report(*runs.values(), out=tmp_path / "runs.html", words_only=True)
+    assert [run for run in runs.values() if run not in Read(made.out).text] == []
+
+
+def test_an_export_holds_every_row(runs, store):
+    lines = list(map(json.loads, command("export", *runs.values()).stdout.splitlines()))
+    for run in runs.values():
+        head, *events = (line for line in lines if line["run"] == run)
+        ((*row, spec),) = sql(store, "SELECT * FROM runs WHERE id = ?", run)
+        assert head == dict(zip(("run", "kind", "created", "title"), row, strict=True)) | {
+            "leeboard_export": len(MIGRATIONS),
+            "events": len(events),
+            "spec": json.loads(spec),
+        }
+        names = ("seq", "run", "type", "key", "at")
+        assert events == [
+            dict(zip(names, row, strict=True)) | {"data": json.loads(data)}
+            for *row, data in sql(store, "SELECT * FROM events WHERE run = ? ORDER BY seq", run)
+        ]
+
+
+@pytest.mark.parametrize("outcome", ["interrupted", "out_of_budget"])
+def test_a_stopped_run_goes_on_and_repeats_no_call(runs, store, outcome):
+    before = leeboard.show(run := runs["run", outcome])
+    earlier = paid_for(store, run)
+    after = leeboard.resume(run, budget=100_000)
+    assert after.outcome == "agreed"
+    assert after.disagreement[: before.rounds] == before.disagreement
+    assert after.unconfirmed_tokens == before.unconfirmed_tokens
+    assert (before.unconfirmed_tokens > 0) == (outcome == "interrupted")
+    calls = paid_for(store, run)
+    assert len(set(calls)) == len(calls) > len(earlier) > 0
+
+
+@pytest.mark.parametrize("kind", ["run", "audit"])
+def test_a_waiting_run_goes_on_from_peoples_replies(runs, kind):
+    run, result = runs[kind, "waiting"], None
+    for _ in range(30):
+        for ask in leeboard.inbox(run):
+            text = any_role([{"content": ask.text}]) if kind == "audit" else '{"belief": 0.5}'
+            result = leeboard.reply(run, text, to=ask.id)
+    assert result.ok
+    assert result.draft == CLEAN if kind == "audit" else result.answer == pytest.approx(0.5, 0.1)
+
+
+def test_resuming_a_finished_run_changes_nothing(runs, store):
+    before = store.read_bytes()
+    for (kind, outcome), run in runs.items():
+        if kind != "guard" and outcome in ("agreed", "converged", "finished"):
+            assert leeboard.resume(run) == leeboard.show(run)
+    assert "Start it again" in command("resume", runs["guard", "finished"]).stderr
+    assert store.read_bytes() == before
