@@ -22,6 +22,9 @@ from leeboard.models.faults import LONGEST_QUOTE, Complaint, credentials_in, pub
         (429, "insufficient_quota", "credit"),
         (400, "Your credit balance is too low to access the Anthropic API.", "credit"),
         (429, "You exceeded your current quota, please check your plan and billing", "busy"),
+        (429, "enforced_spend_limit_reached", "credit"),
+        (429, "project_spend_limit_exceeded", "credit"),
+        (498, "capacity_exceeded", "busy"),
         (529, "Overloaded", "busy"),
         (503, "Loading model", "busy"),
         (400, "API key not valid. Please pass a valid API key.", "key"),
@@ -46,6 +49,12 @@ def test_each_providers_wording_is_understood(status, said, cause):
 )
 def test_the_wait_is_read_in_each_of_its_forms(headers, body, seconds):
     assert Complaint(429, body, headers).retry_after == seconds
+
+
+def test_only_azure_charges_for_a_prompt_that_is_too_long():
+    complaint = Complaint(400, "context_length_exceeded")
+    assert complaint.may_be_billed("mine.openai.azure.com")
+    assert not complaint.may_be_billed("api.openai.com")
 
 
 def test_a_date_to_come_is_a_wait_until_then():

@@ -68,7 +68,13 @@ def test_openai_itself_gets_only_the_parameters_that_it_knows(monkeypatch):
     with OPENAI.serve() as server:
         model = OPENAI.model(server.origin)
         outcomes(model, replace(REQUEST, repetition_penalty=1.1))
-    assert set(server.calls[0].body) == {"model", "messages", "max_completion_tokens"}
+    assert set(server.calls[0].body) == {
+        "model",
+        "messages",
+        "max_completion_tokens",
+        "service_tier",
+    }
+    assert server.calls[0].body["service_tier"] == "default"
     assert model.output_slack == 0
 
 
@@ -141,6 +147,13 @@ def test_raw_text_goes_to_the_completions_endpoint():
             {"prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 9}},
             (100, 30, 60, 9),
         ),
+        ({"cost": 0.5, "is_byok": False}, (100, 30, 0, 0, 0.5)),
+        (
+            {"cost": 0.5, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}},
+            (100, 30, 0, 0, 2.5),
+        ),
+        ({"cost": -1, "is_byok": False}, (100, 30)),
+        ({"cost": 7000}, (100, 30)),
         ({"total_tokens": 0, "prompt_tokens_details": None}, (100, 30)),
         ({"prompt_tokens_details": {"cached_tokens": 101}}, None),
     ],
@@ -179,6 +192,14 @@ def test_usage_without_choices_is_an_empty_reply_that_was_billed():
 )
 def test_an_error_inside_a_200_is_an_error(body, fault):
     assert read(body).fault == fault
+
+
+def test_a_400_that_follows_the_models_work_is_charged():
+    with refusing(lambda _: "Could not finish the message because max_tokens or model") as server:
+        assert outcomes(OPENAI.model(server.origin), REQUEST) == [Reply("", None, cut_off=True)]
+    with OPENAI.serve(Response({"error": {"code": "content_filter"}}, 400)) as server:
+        (error,) = outcomes(OPENAI.model(server.origin), REQUEST)
+    assert (error.fault, error.may_be_billed) == ("rejected", True)
 
 
 def test_an_addresses_query_is_sent_but_never_shown():

@@ -88,7 +88,7 @@ def test_a_release_has_its_models_price(dated, plain):
         "google:my-gemini-2.0-flash",
         "openai:claude-sonnet-4-5",
         "openai:my-model",
-        "openai:text-embedding-3-large",
+        "openai:whisper-1",
         "sim:agent",
         "gpt-4o",
     ],
@@ -106,6 +106,16 @@ def test_the_address_decides_whose_prices_apply(monkeypatch):
     assert find_price("openai:openai/gpt-4o-mini").input > 0
     assert find_price("openai:acme/new:free") == FREE
     assert find_price("openai:openrouter/auto") is None
+
+
+def test_an_embedding_needs_no_price_for_output():
+    assert find_price("openai:text-embedding-3-large").cost(Usage(10**6, 0)) == Decimal("0.13")
+
+
+def test_a_regional_address_costs_a_tenth_more():
+    regional = find_price("openai:gpt-5.4", base_url="https://eu.api.openai.com/v1")
+    for usage in (Usage(1000, 200, 300), Usage(900_000, 9)):
+        assert regional.cost(usage) == Decimal("1.1") * find_price("openai:gpt-5.4").cost(usage)
 
 
 def test_the_users_price_wins_with_or_without_the_provider():

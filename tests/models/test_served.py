@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import sys
 import threading
 import traceback
@@ -14,6 +15,7 @@ from leeboard.errors import LeeboardError
 from leeboard.models.base import Field, Message, ModelError, Reply, Usage
 from leeboard.models.wire import dig
 from tests.support.loopback import Loopback, Response
+from tests.support.mutations import mutated
 from tests.support.providers import PROVIDERS, REQUEST, outcomes
 
 KEY = "secret-0123456789"
@@ -75,6 +77,21 @@ def test_usage_that_cannot_be_believed_is_absent_not_zero(provider):
     with provider.serve(lambda _: next(script)) as server:
         replies = outcomes(provider.model(server.origin), *[REQUEST] * len(counts))
     assert replies == [Reply("Hello", None)] * len(counts)
+
+
+def test_a_damaged_reply_is_a_reply_or_a_fault_and_never_a_negative_bill(provider):
+    draw = random.Random(provider.prefix)
+
+    def damaged(_):
+        status = draw.choice([200, 200, 200, 400, 429])
+        whole = provider.reply("Hello", 11, 3) if status == 200 else {"error": {"message": "No"}}
+        return Response(json.dumps(mutated(whole, draw)), status)
+
+    with provider.serve(damaged) as server:
+        results = outcomes(provider.model(server.origin), *[REQUEST] * 100)
+    usages = [each.usage for each in results if isinstance(each, Reply) and each.usage]
+    assert len(server.calls) == 100
+    assert usages and all(0 < usage.input <= usage.total <= 22 for usage in usages)
 
 
 def test_a_reply_that_spent_its_cap_on_thinking_is_empty_cut_off_and_billed(provider):
@@ -225,8 +242,8 @@ def test_a_key_that_cannot_be_a_header_is_said_on_opening(provider, monkeypatch)
 
 @pytest.mark.parametrize("name", ["anthropic", "google", "ollama"])
 def test_a_missing_sdk_gives_the_install_command(name, monkeypatch):
-    monkeypatch.setitem(sys.modules, name, None)
-    with Loopback(None) as server, pytest.raises(LeeboardError, match=rf"\.\[{name}\]"):
+    monkeypatch.setitem(sys.modules, name.replace("google", "google.genai"), None)
+    with Loopback(None) as server, pytest.raises(LeeboardError, match=f"'{name}' extra"):
         asyncio.run(PROVIDERS[name].model(server.origin).open())
 
 

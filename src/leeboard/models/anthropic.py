@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from leeboard.errors import needs_extra
 from leeboard.models import wire
-from leeboard.models.base import Reply, Request
+from leeboard.models.base import Reply, Request, Usage
 from leeboard.models.served import ServedModel
 from leeboard.models.wire import Json, dig
 
@@ -51,14 +51,23 @@ class AnthropicModel(ServedModel):
 
     def _read(self, body: Json) -> Reply | None:
         text = wire.text_of(body.get("content"))
-        fresh, cache_read, cache_write = (
-            dig(body, "usage", f"{kind}input_tokens")
-            for kind in ("", "cache_read_", "cache_creation_")
-        )
-        prompt = None if fresh is None else wire.total([fresh, cache_read, cache_write])
-        output = dig(body, "usage", "output_tokens")
-        usage = wire.believable_usage(text, prompt, output, cache_read, cache_write)
+        usage = messages_usage(body.get("usage"), text)
         if "content" not in body and usage is None:
             return None
         cut_off = body.get("stop_reason") in ("max_tokens", "model_context_window_exceeded")
         return Reply(text, usage, cut_off)
+
+
+def messages_usage(reported: object, text: str) -> Usage | None:
+    # The top-level counts leave out passes such as a compaction, which are billed too.
+    passes = dig(reported, "iterations")
+    passes = passes if isinstance(passes, list) and passes else [reported]
+    if any(dig(each, f"{kind}_tokens") is None for each in passes for kind in ("input", "output")):
+        return None
+    fresh, read, written, output = (
+        wire.total(dig(each, f"{kind}_tokens") for each in passes)
+        for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+    )
+    if None in (fresh, read, written):
+        return None
+    return wire.believable_usage(text, wire.total([fresh, read, written]), output, read, written)

@@ -62,6 +62,8 @@ class Usage:
     output: int
     cache_read: int = 0
     cache_write: int = 0
+    cost: float | None = None
+    """US dollars, where the bill itself is known. It then stands in for the model's price."""
 
     @property
     def total(self) -> int:
@@ -89,14 +91,13 @@ Fault: TypeAlias = Literal[
 class ModelError(Exception):
     """A call that gave no reply. The message names the cause and the fix, and holds no key."""
 
-    def __init__(self, fault: Fault, message: str, retry_after: float | None = None) -> None:
+    def __init__(
+        self, fault: Fault, message: str, retry_after: float | None = None, *, billed: bool = False
+    ) -> None:
         super().__init__(message)
         self.fault: Fault = fault
         self.retry_after = retry_after
-
-    @property
-    def may_be_billed(self) -> bool:
-        return self.fault in ("server", "timeout")
+        self.may_be_billed = billed or fault in ("server", "timeout")
 
 
 class Model(ABC):
@@ -110,6 +111,8 @@ class Model(ABC):
     """True where tokens cost no money."""
     remote: bool = True
     """False where the work is done in this process, so that slowness is no reason to time out."""
+    weighs_options: bool = False
+    """True where a form's `probabilities` are read from the logits, and not written out."""
     output_slack: int = 0
     """How far the server may run past the output cap."""
 

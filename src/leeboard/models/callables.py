@@ -3,12 +3,16 @@
 import asyncio
 import inspect
 import json
+import math
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
-from leeboard.models.base import Model, ModelError, Reply, Request
+from leeboard.models.base import Model, ModelError, Reply, Request, Usage
+from leeboard.models.faults import quote, secrets_in_environment
+from leeboard.models.wire import total
 
 
 async def call_function(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -50,9 +54,20 @@ class CallableModel(Model):
         try:
             value = await call_function(self._function, messages, **options)
             if isinstance(value, Reply):
-                return value
+                return value if _is_possible(value.usage) else replace(value, usage=None)
             if isinstance(value, str):
                 return Reply(value)
             return Reply(json.dumps(dict(value) if isinstance(value, Mapping) else value))
         except Exception as error:
-            raise ModelError("server", f"{self.name} raised {error!r:.300}") from error
+            said = quote(repr(error), secrets_in_environment())
+            raise ModelError("server", f"{self.name} raised {said}") from error
+
+
+def _is_possible(usage: Usage | None) -> bool:
+    """A count below zero would add to the budget."""
+    if not isinstance(usage, Usage):
+        return False
+    counts = usage.input, usage.output, usage.cache_read, usage.cache_write
+    if None in counts or total(counts) is None or sum(counts[2:]) > usage.input:
+        return False
+    return 0 <= (usage.cost or 0) < math.inf

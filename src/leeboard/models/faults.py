@@ -2,9 +2,10 @@
 
 import json
 import math
+import os
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal, TypeAlias
@@ -13,17 +14,33 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from leeboard.models.wire import dig
 
 Cause: TypeAlias = Literal[
-    "key", "credit", "model", "address", "busy", "too_long", "timeout", "server", "rejected"
+    "key",
+    "credit",
+    "model",
+    "address",
+    "busy",
+    "too_long",
+    "timeout",
+    "server",
+    "cut_off",  # the model used up its cap, which OpenAI may report as an error
+    "withheld",  # a filter or a validator stopped the reply, after the model had done work
+    "rejected",
 ]
 
 LONGEST_QUOTE = 300
+SHORTEST_SECRET = 12
+"""Below this, a value is more likely a placeholder such as "none", which is also a word."""
 _LONGEST_BODY = 20_000
 
+_AZURE_HOSTS = (".azure.com", ".azure-api.net")
 _WORDINGS: tuple[tuple[Cause, str], ...] = (
+    ("cut_off", r"could not finish the .{1,20} because max_tokens"),
+    ("withheld", r"content_filter|failed_generation"),
     (
         "credit",
         r"insufficient[_ ](quota|credits|balance)|credit balance is too low|billing_(hard_limit|not"
-        r"_active|error)|reached your specified .{0,20}usage limits",
+        r"_active|error)|reached your specified .{0,20}usage limits|credit_balance_exhausted"
+        r"|spend_limit_(reached|exceeded)",
     ),
     ("key", r"api[_ ]key[_ ](not valid|invalid|expired)|(invalid|incorrect)[_ ]api[_ ]key"),
     (
@@ -47,8 +64,10 @@ _STATUSES: dict[int, Cause] = {
     405: "address",
     407: "address",
     408: "timeout",
+    409: "busy",
     413: "too_long",
     429: "busy",
+    498: "busy",  # Groq's flex tier is full.
     499: "timeout",
     529: "busy",
 }
@@ -78,6 +97,23 @@ class Complaint:
             if re.search(wording, text) and (self.status != 429 or cause in ("credit", "too_long")):
                 return cause
         return _STATUSES.get(self.status, "rejected")
+
+    def may_be_billed(self, host: str) -> bool:
+        """Azure also charges for a prompt that it finds too long. A 303 follows finished work."""
+        cause = self.cause
+        if cause == "too_long":
+            return self.status == 400 and host.endswith(_AZURE_HOSTS)
+        return cause in ("server", "timeout", "cut_off", "withheld") or self.status == 303
+
+    def blames(self, patterns: Mapping[str, str], sent: Container[str]) -> str | None:
+        """Of the parameters that were sent, the one whose pattern matches first."""
+        said = self.message[:_LONGEST_BODY]
+        blamed = [
+            (found.start(), name)
+            for name, pattern in patterns.items()
+            if name in sent and (found := re.search(pattern, said, re.IGNORECASE))
+        ]
+        return min(blamed)[1] if blamed else None
 
     @property
     def retry_after(self) -> float | None:
@@ -156,6 +192,12 @@ def credentials_in(url: str) -> list[str]:
     parts = urlsplit(url)
     written = [parts.username or "", parts.password or ""]
     return [*written, *map(unquote, written), *(value for _, value in parse_qsl(parts.query))]
+
+
+def secrets_in_environment() -> list[str]:
+    endings = ("KEY", "TOKEN", "SECRET", "PASSWORD")
+    values = (value for name, value in os.environ.items() if name.upper().endswith(endings))
+    return [value.strip() for value in values if len(value.strip()) >= SHORTEST_SECRET]
 
 
 def quote(text: str, secrets: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Google's Gemini API."""
 
 import re
+from importlib import import_module
 from typing import Any, ClassVar
 
 from leeboard.errors import needs_extra
@@ -29,7 +30,8 @@ class GoogleModel(ServedModel):
 
     def _connect(self) -> object:
         with needs_extra("google", self.name):
-            from google import genai
+            # `from google import` gives another error where protobuf has made the namespace.
+            genai = import_module("google.genai")
         import httpx2
 
         options = self._http_options(httpx2)

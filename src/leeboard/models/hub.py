@@ -36,9 +36,10 @@ def model_folder(
 
 def _download(repo: str, patterns: list[str]) -> Path:
     import httpx2
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import constants, errors, snapshot_download
 
-    if any(name.endswith((".safetensors", ".onnx")) for name in patterns):
+    is_large = any(name.endswith((".safetensors", ".onnx")) for name in patterns)
+    if is_large and not constants.HF_HUB_OFFLINE:
         print(f"Downloading {repo}, once.", file=sys.stderr)
     try:
         return Path(snapshot_download(repo, allow_patterns=patterns))

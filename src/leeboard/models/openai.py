@@ -1,6 +1,7 @@
 """OpenAI, and any server that speaks its chat completions: vLLM, llama-server, OpenRouter."""
 
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 from urllib.parse import parse_qsl
 
 from leeboard.models import wire
@@ -23,6 +24,7 @@ class OpenAIModel(ServedModel):
     optional: ClassVar = {
         "temperature": r"temperature",
         "seed": r"\bseed\b",
+        "service_tier": r"service.tier",
         "response_format": r"response.format|json.schema|structured.output|grammar",
         "repetition_penalty": r"repetition_penalty",
         "repeat_penalty": r"repeat_penalty",
@@ -62,6 +64,9 @@ class OpenAIModel(ServedModel):
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": True, "schema": schema},
             }
+        if self._official and not request.raw:
+            # Left out, it would be the project's own setting, which may cost twice the list price.
+            parameters["service_tier"] = "default"
         if not self._official:
             # vLLM and OpenRouter know the first name, and llama-server the second.
             names = ("repetition_penalty", "repeat_penalty")
@@ -77,16 +82,12 @@ class OpenAIModel(ServedModel):
         return names[:1] if self._official else names
 
     async def _send(self, request: Request, parameters: Json) -> str:
+        prompt: Json
         if request.raw:
             path, prompt = "/completions", {"prompt": wire.raw_prompt(request)}
-            body: Json = {"model": self.served_name, **prompt, **parameters}
         else:
-            path = "/chat/completions"
-            body = {
-                "model": self.served_name,
-                "messages": wire.chat_messages(request),
-                **parameters,
-            }
+            path, prompt = "/chat/completions", {"messages": wire.chat_messages(request)}
+        body = {"model": self.served_name, **prompt, **parameters}
         # Read as text, because the typed methods assume a well-formed reply.
         return str(await self._client.post(path, body=body, cast_to=str))
 
@@ -113,6 +114,18 @@ def chat_usage(reported: object, text: str) -> Usage | None:
         output += reasoning
     output = max(output, (count(dig(reported, "total_tokens")) or 0) - prompt)
     details = dig(reported, "prompt_tokens_details")
-    return wire.believable_usage(
+    usage = wire.believable_usage(
         text, prompt, output, dig(details, "cached_tokens"), dig(details, "cache_write_tokens")
     )
+    return usage and replace(usage, cost=_routed_cost(reported))
+
+
+def _routed_cost(reported: Any) -> float | None:
+    """OpenRouter's own bill, which follows the host that it chose. Others' `cost` has no unit."""
+    own_key = dig(reported, "is_byok")
+    if not isinstance(own_key, bool):
+        return None
+    upstream = dig(reported, "cost_details", "upstream_inference_cost") if own_key else 0
+    parts = reported.get("cost"), upstream
+    is_sane = all(type(part) in (int, float) and 0 <= part < 10**6 for part in parts)
+    return sum(parts) if is_sane else None

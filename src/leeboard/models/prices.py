@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -15,17 +15,16 @@ from typing import TYPE_CHECKING, Any
 from leeboard.errors import LeeboardError
 from leeboard.models.base import Usage
 from leeboard.models.faults import public_address
+from leeboard.models.registry import SERVED, model_class
+from leeboard.models.wire import host_of
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice, Provider
 
 _RATES = ("input", "output", "cache_read", "cache_write", "request")
-_FREE_PROVIDERS = ("ollama", "local", "human")
-_ADDRESS_VARIABLES = {
-    "openai": "OPENAI_BASE_URL",
-    "anthropic": "ANTHROPIC_BASE_URL",
-    "google": "GOOGLE_GEMINI_BASE_URL",
-}
+_FREE_IN_PROCESS = ("local", "human")
+REGIONAL = Decimal("1.1")
+"""OpenAI and Anthropic both charge this much more for inference in a chosen region."""
 _RELEASE_TAG = re.compile(
     r"([-@](latest|preview|20\d{6}|20\d\d-\d\d-\d\d|\d\d-20\d\d|\d\d-\d\d|0\d\d))+$"
 )
@@ -49,6 +48,8 @@ class Price:
         return cls(rate, Decimal(str(output)), rate, rate)
 
     def cost(self, usage: Usage) -> Decimal:
+        if usage.cost is not None:
+            return Decimal(str(usage.cost))
         price = self._reached_by(usage.input)[-1]
         millionths = (
             price.input * (usage.input - usage.cache_read - usage.cache_write)
@@ -66,6 +67,14 @@ class Price:
             + p.request
             for p in self._reached_by(input_tokens)
         )
+
+    def altered(self, change: Callable[[Price], dict[str, Any]]) -> Price:
+        """With the rates that `change` gives, in every tier."""
+        tiers = tuple((start, price.altered(change)) for start, price in self.tiers)
+        return replace(self, **change(self), tiers=tiers)
+
+    def times(self, factor: Decimal) -> Price:
+        return self.altered(lambda price: {name: getattr(price, name) * factor for name in _RATES})
 
     def _reached_by(self, input_tokens: int) -> list[Price]:
         return [self, *(price for start, price in self.tiers if input_tokens > start)]
@@ -105,32 +114,52 @@ def find_price(
     model_name: str,
     overrides: Mapping[str, tuple[float, float]] = MappingProxyType({}),
     base_url: str | None = None,
+    tier: Mapping[str, str] = MappingProxyType({}),
 ) -> Price | None:
-    """The price of `provider:name` at an address, or None where it is not known."""
+    """The price of `provider:name` at an address, or None where it is not known.
+
+    `tier` is a request's choice of a dearer service, such as `{"service_tier": "priority"}`.
+    """
     provider, _, name = model_name.partition(":")
     if given := overrides.get(model_name) or overrides.get(name):
         if not all(0 <= rate < math.inf for rate in given):
             raise LeeboardError(f"The price of {model_name} must be two numbers, zero or more.")
         return Price.flat(*given)
-    if provider in _FREE_PROVIDERS:
+    if provider not in SERVED:
+        return FREE if provider in _FREE_IN_PROCESS else None
+    kind = model_class(provider)
+    if kind.free:
         return FREE
-    if provider not in _ADDRESS_VARIABLES:
+    address = base_url or os.environ.get(kind.address_variable, "")
+    # An unknown address is taken for a gateway to the provider itself.
+    seller = _seller(address) or _seller(kind.default_address)
+    if seller is None:
         return None
-    seller = _seller(provider, base_url or os.environ.get(_ADDRESS_VARIABLES[provider], ""))
     name = name.lower().removeprefix("models/")
     if seller.id == "openrouter" and name.endswith(":free"):
         return FREE
     model = _listed_model(seller, name)
-    return _listed_price(model) if model else None
+    if model is None or (tier and not _lists_tier(seller, model, tier)):
+        return None
+    price = _listed_price(model, tier)
+    is_regional = host_of(address.strip()).endswith(".api.openai.com")
+    return price.times(REGIONAL) if price and is_regional else price
 
 
-def _seller(provider: str, address: str) -> Provider:
-    """Whoever runs the address. An unknown one is taken for a gateway to the provider itself."""
+def _seller(address: str) -> Provider | None:
     from genai_prices.data import providers
 
     address = public_address(address.strip()).lower()
-    maker = next(each for each in providers if each.id == provider)
-    return next((each for each in providers if re.match(each.api_pattern, address)), maker)
+    return next((each for each in providers if re.match(each.api_pattern, address)), None)
+
+
+def _lists_tier(seller: Provider, model: ModelInfo, tier: Mapping[str, str]) -> bool:
+    """For a tier that it does not list, the table would give the standard rates."""
+    now = datetime.now(UTC)
+    return any(model is each for each in seller.models) and all(
+        vars(model.get_prices(now, {name: value})) != vars(model.get_prices(now))
+        for name, value in tier.items()
+    )
 
 
 def _listed_model(seller: Provider, name: str) -> ModelInfo | None:
@@ -162,17 +191,19 @@ def _spellings(clause: object, name: str) -> Iterator[str]:
             yield value.strip("/@-")
 
 
-def _listed_price(model: ModelInfo) -> Price | None:
+def _listed_price(model: ModelInfo, tier: Mapping[str, str]) -> Price | None:
     """Today's rates. Where they vary by the hour, the dearest, since a run may span the change."""
     from genai_prices.types import TieredPrices
 
     now = datetime.now(UTC)
     hours = [now.replace(hour=half // 2, minute=half % 2 * 30) for half in range(48)]
-    lists = list({id(each): each for each in map(model.get_prices, hours)}.values())
-    if any(each.input_mtok is None or each.output_mtok is None for each in lists):
+    found = (model.get_prices(hour, dict(tier)) for hour in hours)
+    lists = list({id(each): each for each in found}.values())
+    writes = "embed" not in model.id
+    if any(each.input_mtok is None or (writes and each.output_mtok is None) for each in lists):
         return None
     tiered = [r for each in lists for r in vars(each).values() if isinstance(r, TieredPrices)]
-    starts = sorted({tier.start for rate in tiered for tier in rate.tiers})
+    starts = sorted({step.start for rate in tiered for step in rate.tiers})
     tiers = tuple((start, _dearest(lists, start + 1)) for start in starts)
     return replace(_dearest(lists, 0), tiers=tiers)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from difflib import get_close_matches
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from leeboard.errors import LeeboardError
 from leeboard.models.base import Model
@@ -51,9 +51,13 @@ def check_name(name: str) -> str:
 
 def make_model(name: str, base_url: str | None, timeout: float) -> Model:
     provider = check_name(name)
+    build = model_class(provider)
+    return cast(Model, build(name, base_url, timeout) if provider in SERVED else build(name))
+
+
+def model_class(provider: str) -> Any:
     module, _, class_name = (SERVED | IN_PROCESS)[provider].rpartition(".")
-    build: Callable[..., Model] = getattr(import_module(f"leeboard.models.{module}"), class_name)
-    return build(name, base_url, timeout) if provider in SERVED else build(name)
+    return getattr(import_module(f"leeboard.models.{module}"), class_name)
 
 
 class Functions:

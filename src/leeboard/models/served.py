@@ -8,14 +8,13 @@ import sys
 from abc import abstractmethod
 from collections.abc import Awaitable, Mapping
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 from leeboard.errors import LeeboardError
 from leeboard.models import faults
 from leeboard.models.base import Fault, Model, ModelError, Reply, Request
 from leeboard.models.bounds import text_bound
 from leeboard.models.faults import Cause, Complaint
-from leeboard.models.wire import Json, count, dig, reply_schema
+from leeboard.models.wire import Json, count, dig, host_of, pool_limits, reply_schema
 
 SCHEMA_PREAMBLE = 512
 """Tokens for the instructions that a provider puts round a schema."""
@@ -29,8 +28,14 @@ _ADVICE: dict[Cause, tuple[Fault, str]] = {
     "too_long": ("too_long", "cannot fit the prompt. Shorten it or use a larger model"),
     "timeout": ("timeout", "timed out"),
     "server": ("server", "failed"),
+    "cut_off": ("rejected", "used up its output cap"),
+    "withheld": ("rejected", "withheld its reply"),
     "rejected": ("rejected", "refused the request"),
 }
+
+
+class _CutOff(ModelError):
+    """An empty reply that was cut off, sent as an error."""
 
 
 class ServedModel(Model):
@@ -79,7 +84,7 @@ class ServedModel(Model):
         except (ImportError, OSError, ValueError) as error:
             said = re.sub(r"\S+://\S+", lambda url: faults.public_address(url[0]), str(error))
             advice = "cannot be set up. Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE, if set"
-            raise LeeboardError(str(self._error("setup", advice, said))) from None
+            raise LeeboardError(self._say(advice, said)) from None
 
     async def close(self) -> None:
         client, self._client = self._client, None
@@ -108,7 +113,10 @@ class ServedModel(Model):
             for name, value in self._parameters(request).items()
             if value is not None and name not in self._refused
         }
-        answer = await self._ask(self._send(request, parameters), parameters)
+        try:
+            answer = await self._ask(self._send(request, parameters), parameters)
+        except _CutOff:
+            return Reply("", cut_off=True)
         body = faults.parse_json(answer)
         if error := dig(body, "error") or dig(body, "choices", 0, "error"):
             raise self._error_in_success(body, error)
@@ -147,17 +155,11 @@ class ServedModel(Model):
         """
         if complaint.status not in (400, 422) or complaint.cause != "rejected":
             return None
-        said = complaint.message
-        blamed = [
-            (found.start(), name)
-            for name, pattern in self.optional.items()
-            if name in parameters and (found := re.search(pattern, said, re.IGNORECASE))
-        ]
-        if not blamed:
+        if (name := complaint.blames(self.optional, parameters)) is None:
             return None
-        name = min(blamed)[1]
         self._refused.add(name)
-        return self._error("rate_limit", f"does not take {name}, now left out", said, 0)
+        what = f"does not take {name}, now left out"
+        return ModelError("rate_limit", self._say(what, complaint.message), retry_after=0)
 
     def _explain(self, complaint: Complaint) -> ModelError:
         fault, advice = _ADVICE[complaint.cause]
@@ -165,7 +167,9 @@ class ServedModel(Model):
             key=self._key_variable, address=self._where, not_found=self.not_found_advice
         )
         said = f"HTTP {complaint.status}: {complaint.message}".removesuffix(": ")
-        return self._error(fault, advice, said, complaint.retry_after)
+        kind = _CutOff if complaint.cause == "cut_off" else ModelError
+        billed = complaint.may_be_billed(self._host)
+        return kind(fault, self._say(advice, said), complaint.retry_after, billed=billed)
 
     def _error_in_success(self, body: Json, error: Any) -> ModelError:
         """A gateway such as OpenRouter sends its 200 before it knows how the call went."""
@@ -173,13 +177,14 @@ class ServedModel(Model):
         began = body.get("choices") or body.get("usage")
         return self._explain(Complaint(500 if began or status < 400 else status, json.dumps(error)))
 
-    def _error(
-        self, fault: Fault, what: str, said: str = "", retry_after: float | None = None
-    ) -> ModelError:
+    def _error(self, fault: Fault, what: str, said: str = "") -> ModelError:
+        return ModelError(fault, self._say(what, said))
+
+    def _say(self, what: str, said: str) -> str:
         message = f"{self.name} at {faults.public_address(self._address)} {what}."
         if said := faults.quote(said, [self._key, *faults.credentials_in(self._address)]):
             message += f" ({said})"
-        return ModelError(fault, message, retry_after)
+        return message
 
     @property
     def _where(self) -> str:
@@ -187,12 +192,7 @@ class ServedModel(Model):
 
     @property
     def _host(self) -> str:
-        try:
-            parts = urlsplit(self._address)
-            usable = parts.scheme in ("http", "https") and parts.port != 0
-        except ValueError:
-            return ""
-        return (parts.hostname or "") if usable and self._address.isprintable() else ""
+        return host_of(self._address)
 
     def _check_settings(self) -> None:
         variable = self._key_variable
@@ -205,7 +205,7 @@ class ServedModel(Model):
             )
         if not re.fullmatch(r"[ -~]*", self._key):
             raise LeeboardError(f"{variable} holds characters that no key has. Copy the key again.")
-        if not (self._key or self.free) and self._host == urlsplit(self.default_address).hostname:
+        if not (self._key or self.free) and self._host == host_of(self.default_address):
             raise LeeboardError(
                 f"{self.name} needs a key. Set {variable}, or name a server in {self._where}."
             )
@@ -215,9 +215,5 @@ class ServedModel(Model):
         return {
             # Connecting gives up first, so that a call that was never sent is known to be free.
             "timeout": http.Timeout(self.timeout, connect=min(10.0, self.timeout / 2)),
-            # The runtime limits concurrency. Servers commonly hang up after 5 idle seconds, and
-            # a request that crosses with that would be charged as lost.
-            "limits": http.Limits(
-                max_connections=None, max_keepalive_connections=None, keepalive_expiry=4.0
-            ),
+            "limits": pool_limits(http),
         }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any, TypeAlias
+from urllib.parse import urlsplit
 
 from leeboard.models.base import Field, Request, Usage
 
@@ -9,6 +10,25 @@ Json: TypeAlias = dict[str, Any]
 
 _MOST_TOKENS = 10**9
 """No call is this large: such a count is a bug, such as -1 read as unsigned."""
+
+
+def host_of(url: str) -> str:
+    """Empty unless the address is a well-formed http:// or https:// URL."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.port != 0
+    except ValueError:
+        return ""
+    return (parts.hostname or "") if usable and url.isprintable() else ""
+
+
+def pool_limits(http: Any) -> Any:
+    """For `httpx` or `httpx2`. Concurrency is limited elsewhere.
+
+    Servers commonly hang up after 5 idle seconds, and a request that crosses with that would be
+    charged as lost.
+    """
+    return http.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=4.0)
 
 
 def encodable(text: str) -> str:

@@ -1,0 +1,34 @@
+import pytest
+
+import leeboard
+from leeboard import models
+from leeboard.models import registry
+from leeboard.models.prices import find_price
+from tests.support.loopback import Response
+from tests.support.providers import OPENAI
+
+ONE_FILE = """
+from leeboard.models.openai import OpenAIModel
+
+
+class GroqModel(OpenAIModel):
+    key_variables = ("GROQ_API_KEY",)
+    address_variable = "GROQ_BASE_URL"
+    default_address = "https://api.groq.com/openai/v1"
+"""
+
+
+def test_a_provider_takes_one_file_and_one_line(tmp_path, monkeypatch, store):
+    (tmp_path / "groq.py").write_text(ONE_FILE, encoding="utf-8")
+    monkeypatch.setattr(models, "__path__", [*models.__path__, str(tmp_path)])
+    monkeypatch.setitem(registry.SERVED, "groq", "groq.GroqModel")
+
+    name = "groq:openai/gpt-oss-20b"
+    with OPENAI.serve(Response(OPENAI.reply('{"belief": 2}', 11, 3))) as server:
+        monkeypatch.setenv("GROQ_BASE_URL", server.origin)
+        monkeypatch.setenv("GROQ_API_KEY", "its-own-key")
+        result = leeboard.run("Moons of Mars?", number=True, model=name, agents=2, max_cost=1)
+    assert (result.outcome, result.answer) == ("agreed", 2)
+    assert server.calls[0].headers["authorization"] == "Bearer its-own-key"
+    each = find_price(name).cost(leeboard.Usage(11, 3))
+    assert 0 < result.cost == pytest.approx(float(each) * len(server.calls))
