@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from leeboard.guards.relays import READ_ON
 from tests.support.guard_server import GuardServer
 from tests.support.guarded import APIS, REFUSED, opened, prose, user
 
@@ -49,16 +50,18 @@ def crowd(drops):
     return work
 
 
+# Each with the seconds for which the server pauses in a stream.
 WORKLOADS = {
-    "short prompts": one_by_one(5),
-    "long prompts, each new": one_by_one(1000),
-    "a growing history, streamed": growing,
-    "64 streams at once": crowd(drops=False),
-    "64 at once, each dropped": crowd(drops=True),
+    "short prompts": (one_by_one(5), 0),
+    "long prompts, each new": (one_by_one(1000), 0),
+    "a growing history, streamed": (growing, 0),
+    "64 streams at once": (crowd(drops=False), 0),
+    "64 at once, each dropped 0.5 s before its end": (crowd(drops=True), 0.5),
+    "the same, dropped too long before its end": (crowd(drops=True), READ_ON + 1),
 }
 
 
-def share_used(work, api, seed, store):
+def share_used(work, pause, api, seed, store):
     with GuardServer() as server:
         draw = random.Random(seed)
         server.answer = lambda body: prose(draw.random(), draw.randint(5, 40))
@@ -66,8 +69,8 @@ def share_used(work, api, seed, store):
             work(door, api, seed, CALLS)
         budget = server.billed
         server.seen.clear()
-        if work is WORKLOADS["64 at once, each dropped"]:
-            server.between = lambda number: time.sleep(0.5 if number == 2 else 0)
+        if pause:
+            server.between = lambda number: time.sleep(pause if number == 2 else 0)
         with opened("proxy", server, budget=budget, store=store) as door, suppress(*REFUSED):
             work(door, api, seed, 2 * CALLS)
         assert door.guard.result.outcome == "out_of_budget"
@@ -83,8 +86,8 @@ def main():
     print("| workload | runs over | least used | most used |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder, "store.db")
-        for name, work in WORKLOADS.items():
-            used = [share_used(work, api, seed, store) for api, seed in runs]
+        for name, (work, pause) in WORKLOADS.items():
+            used = [share_used(work, pause, api, seed, store) for api, seed in runs]
             over = f"{sum(share > 1 for share in used)}/{len(used)}"
             print(f"| {name} | {over} | {min(used):.1%} | {max(used):.1%} |", flush=True)
 

@@ -46,7 +46,7 @@ def measure(name, limits, store):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            text=True,
+            encoding="utf-8",
             env=os.environ | server.environment | NO_TELEMETRY,
         ) as team,
     ):

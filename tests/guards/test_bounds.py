@@ -2,6 +2,7 @@
 
 import base64
 import io
+from math import ceil
 
 import openai
 import pytest
@@ -11,7 +12,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from leeboard.guards.bounds import Bills
-from leeboard.guards.endpoints import CHAT, COMPLETIONS, MESSAGES, RESPONSES
+from leeboard.guards.endpoints import CHAT, COMPLETIONS, EMBEDDINGS, MESSAGES, RESPONSES
+from leeboard.guards.media import image_bound
 from leeboard.guards.requests import Request
 from leeboard.models.base import Usage
 from tests.support.billing_server import TOKENIZERS
@@ -60,6 +62,51 @@ def test_a_request_with_no_bound_needs_an_allowance(wrapped, server, api, conten
     assert door.guard.result.tokens == server.billed
 
 
+def adding(tool):
+    return [{"type": "tool_addition", "tool": {"type": "tool_definition", "definition": tool}}]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        request(RESPONSES, multi_agent={"enabled": True}),
+        request(RESPONSES, reasoning={"mode": "pro"}),
+        request(RESPONSES, reasoning={"experimental": {"persistent": {"deadline": "24h"}}}),
+        request(RESPONSES, input=[{"type": "compaction_trigger"}]),
+        request(RESPONSES, input=[{"id": "msg_1", "type": None}]),
+        request(RESPONSES, input=[{"type": "web_search_call", "id": "ws_1"}]),
+        request(RESPONSES, input=[{"type": "image_generation_call", "id": "ig_1"}]),
+        request(RESPONSES, input=[{"type": "additional_tools", "tools": [{"type": "mcp"}]}]),
+        request(MESSAGES, adding({"type": "web_search_20260209"})),
+        request(MESSAGES, resumption={"type": "enabled", "token": "t"}),
+        request(CHAT, models=["a/dearer-one"]),
+        request(CHAT, preset="mine"),
+        request(CHAT, modalities=["text", "image"]),
+        request(CHAT, [{"image_url": LINK}]),
+        request(CHAT, [{"type": "document_url", "document_url": LINK}]),
+        request(CHAT, messages=[{"role": "assistant", "audio": {"id": "audio_1"}}]),
+        *(request(CHAT, model=name) for name in ("x-ai/grok-4", "groq/compound", "@preset/mine")),
+        request(EMBEDDINGS, input=[{"image": LINK}]),
+    ],
+)
+def test_work_that_the_provider_adds_is_seen_to_have_no_bound(asked):
+    assert Bills().bound(asked)[1]
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        request(RESPONSES, multi_agent={"enabled": False}, reasoning={"mode": "standard"}),
+        request(RESPONSES, tools=[{"type": "tool_search", "execution": "client"}]),
+        request(MESSAGES, resumption={"type": "enabled"}),
+        request(CHAT, model="grok-4-fast-non-reasoning", modalities=["text"]),
+        request(CHAT, messages=[{"role": "assistant", "content": "Hi", "audio": None}]),
+    ],
+)
+def test_their_bounded_neighbours_pass(asked):
+    assert not Bills().bound(asked)[1]
+
+
 def test_another_billed_endpoint_is_refused_or_charged_the_allowance(either, server):
     with pytest.raises(openai.BadRequestError, match="images/generations"):
         either(budget=9000).openai.images.generate(prompt="A cat")
@@ -86,6 +133,30 @@ def test_an_inline_image_is_bounded_by_its_pixels_not_its_bytes(model, size, bil
     assert billed < bound < 4 * billed
 
 
+def published_tokens(model, width, height):
+    """The formulas of OpenAI's and Anthropic's vision guides, at their dearest detail."""
+
+    def squares(side, scale=1):
+        return ceil(int(width * scale) / side) * ceil(int(height * scale) / side)
+
+    if "claude" in model:
+        return max(min(squares(28), 4784) + 3, min(width * height / 750, 1600))
+    if "4o" in model:
+        base, tile = (2833, 5667) if "mini" in model else (85, 170)
+        scale = min(1, 2048 / max(width, height), 768 / min(width, height))
+        return base + tile * squares(512, scale)
+    return 2.46 * min(squares(32), 1536) if "nano" in model else 1.2 * squares(32)
+
+
+@pytest.mark.parametrize(
+    "size", [(1, 1), (196, 7000), (513, 513), (769, 2048), (1920, 1080), (4032, 3024), (9000, 28)]
+)
+def test_an_images_bound_covers_each_published_formula(size):
+    data = png(*size)
+    for model in ("claude-opus-5", "gpt-4o", "gpt-4o-mini", "gpt-4.1-nano", "gpt-5.6-sol"):
+        assert image_bound(data, model) >= published_tokens(model, *size), model
+
+
 def test_a_pdf_is_bounded_by_its_text_however_well_it_compresses():
     figure, file = Figure(), io.BytesIO()
     figure.text(0, 0, ("9" * 100 + "\n") * 80)
@@ -97,9 +168,50 @@ def test_a_pdf_is_bounded_by_its_text_however_well_it_compresses():
     assert bound > 8000 + 1600
 
 
-def test_the_tool_prompt_is_reserved_though_the_request_does_not_show_it():
-    bound, _ = Bills().bound(request(MESSAGES, tools=[{"name": "f"}]))
-    assert bound > 530
+@pytest.mark.parametrize(
+    ("tool", "published"),
+    [
+        ({"name": "f"}, 804),
+        ({"type": "text_editor_20250728"}, 804 + 974),
+        ({"type": "computer_toolset_20260801"}, 4590),
+        ({"type": "browser_toolset_20260801"}, 6670 + 880),
+    ],
+)
+def test_the_tool_prompt_is_reserved_though_the_request_does_not_show_it(tool, published):
+    for asked in (request(MESSAGES, tools=[tool]), request(MESSAGES, adding(tool))):
+        bound, gaps = Bills().bound(asked)
+        assert (bound > published, gaps) == (True, [])
+
+
+def billed_once(first, tokens, **reply):
+    bills = Bills()
+    bills.learn(first, Usage(tokens, 5), reply, bills.bound(first)[0])
+    return bills
+
+
+def test_a_deferred_tool_is_reserved_when_a_message_loads_it():
+    tools = [{"name": "big", "description": "7" * 9000, "defer_loading": True}]
+    bills = billed_once(request(MESSAGES, tools=tools), 400)
+    loads = {"type": "tool_result", "content": [{"type": "tool_reference", "tool_name": "big"}]}
+    later = request(MESSAGES, messages=[user("Hi"), user([loads])], tools=tools)
+    assert bills.bound(later)[0] > 400 + 9000
+
+
+def test_thinking_that_one_bill_left_out_is_reserved_when_the_history_is_wound_back():
+    thought = {"role": "assistant", "content": [{"type": "thinking", "thinking": "7" * 9000}]}
+    history = [user("Hi"), thought, user([{"type": "tool_result"}]), user("Next")]
+    bills = billed_once(request(MESSAGES, messages=history), 50)
+    assert bills.bound(request(MESSAGES, messages=history[:3]))[0] > 9000
+    assert bills.bound(request(MESSAGES, messages=[*history, user("More")]))[0] < 100
+
+
+@pytest.mark.parametrize(
+    "change", [{"model": "gpt-4o-mini"}, {"reasoning": {"context": "all_turns"}}]
+)
+def test_a_stored_historys_bill_says_nothing_of_another_model_or_setting(change):
+    bills = billed_once(request(RESPONSES), 50, id="resp_1")
+    assert not bills.bound(request(RESPONSES, previous_response_id="resp_1"))[1]
+    assert bills.bound(request(RESPONSES, previous_response_id="resp_1", **change))[1]
 
 
 def test_a_reasoning_item_sent_back_by_id_costs_what_its_reply_did():

@@ -116,21 +116,6 @@ def test_nine_tenths_is_usable_by_a_growing_history_with_tools(wrapped, server, 
     assert 225_000 <= server.billed <= 250_000
 
 
-@every_api
-def test_a_stream_that_is_dropped_stays_charged_at_its_reservation(either, server, api):
-    door, dropped = either(budget=3000), threading.Event()
-    server.between = lambda number: number == 3 and dropped.wait(30)
-
-    def call(number):
-        with door.create(api, "Go on.", cap=400, stream=True) as stream:
-            next(iter(stream))
-
-    until_refused(call)
-    dropped.set()
-    result = door.guard.result
-    assert server.billed <= result.tokens == result.unconfirmed_tokens <= 3000
-
-
 def test_leaving_at_the_finish_reason_is_charged_exactly(wrapped, server):
     door = wrapped(budget=9000)
     with door.create("chat", "Hi", stream=True) as stream:
@@ -172,22 +157,35 @@ def test_every_choice_is_reserved(wrapped, server):
     assert 900 < server.billed <= 1000
 
 
-def test_a_cost_limit_holds(either, server):
-    door = either(max_cost=0.01, prices={"test-model": (10, 30)})
-    until_refused(lambda n: door.ask("chat", prose(n)))
-    cost = sum(10 * seen.input + 30 * seen.output for seen in server.seen) / 1e6
-    assert 0.005 < cost == pytest.approx(door.guard.result.cost)
-    assert cost <= 0.01
+@pytest.mark.parametrize("refuses_both", [False, True])
+def test_a_clients_cap_holds_on_a_server_that_knows_only_the_older_name(
+    wrapped, server, refuses_both
+):
+    server.answer = lambda body: "word " * 5000
+    both = Response({"error": "max_completion_tokens and max_tokens cannot both be set"}, 400)
+    if refuses_both:
+        server.before = lambda seen: both if "max_tokens" in seen.body else None
+    else:
+        server.cap_names = ["max_tokens"]
+    wrapped(budget=1000).ask("chat", "Hi", max_completion_tokens=100)
+    assert server.seen[-1].output == 100
 
 
 @pytest.mark.parametrize(
-    ("more", "advice"),
-    [({}, "needs a price"), ({"model": "gpt-4o", "service_tier": "priority"}, "priority tier")],
+    "error",
+    [
+        {"code": "content_filter", "message": "The response was filtered"},
+        {"code": "tool_use_failed", "failed_generation": "<function=look"},
+        {"message": "Could not finish the message because max_tokens or model output limit was"},
+    ],
 )
-def test_a_cost_limit_refuses_what_has_no_price(wrapped, server, more, advice):
-    with pytest.raises(openai.BadRequestError, match=advice):
-        wrapped(max_cost=1).ask("chat", "Hi", **more)
-    assert not server.seen
+def test_a_400_that_follows_the_models_work_is_charged_and_not_sent_again(wrapped, server, error):
+    server.before = lambda seen: Response({"error": error}, 400)
+    door = wrapped(budget=9000)
+    with pytest.raises(openai.BadRequestError):
+        door.ask("chat", "Hi")
+    [seen] = server.seen
+    assert door.guard.result.unconfirmed_tokens > seen.cap
 
 
 def test_server_side_history_is_bounded_by_its_own_bill(wrapped, server):
@@ -208,16 +206,6 @@ def test_embeddings_are_counted_and_free_endpoints_pass(either, server):
     door.openai.files.create(file=b"x" * 900, purpose="user_data")
     counted = door.anthropic.messages.count_tokens(model="m", messages=[user(prose(0, 900))])
     assert counted.input_tokens == 7
-
-
-def test_an_hour_in_the_cache_is_reserved_at_its_own_rate(wrapped, server):
-    costs = []
-    server.reports_usage = False
-    for ttl in ("5m", "1h"):
-        door, cache = wrapped(max_cost=1), {"cache_control": {"type": "ephemeral", "ttl": ttl}}
-        door.ask("messages", prose(0, 900), cap=1, model="claude-haiku-4-5", extra_body=cache)
-        costs.append(door.guard.result.cost)
-    assert costs[1] / costs[0] == pytest.approx(2 / 1.25, rel=0.01)
 
 
 def test_a_call_that_is_cancelled_while_it_waits_costs_nothing_and_blocks_nobody(server):

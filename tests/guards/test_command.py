@@ -6,10 +6,12 @@ import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import leeboard
+from leeboard.guards import child
 from leeboard.guards.privacy import Privacy
 from tests.support.guard_server import GuardServer
 
@@ -108,6 +110,21 @@ def test_the_program_has_the_terminal_and_gets_ctrl_c_once():
     assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 41
     assert b"ready True True" in shown
     os.close(terminal)
+
+
+@pytest.mark.parametrize("platform", ["darwin", "win32"])
+def test_the_other_systems_ways_wait_end_and_pass_an_early_signal_on(platform, monkeypatch):
+    monkeypatch.setattr(child, "sys", SimpleNamespace(platform=platform))
+    sleep, start = python("import time; time.sleep(60)"), subprocess.Popen
+    assert child.run_child(python("raise SystemExit(7)"), os.environ, None, lambda: False) == 7
+    assert child.run_child(sleep, os.environ, None, lambda: True) != 0
+
+    def start_when_signalled(*arguments, **options):
+        signal.raise_signal(signal.SIGTERM)
+        return start(*arguments, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", start_when_signalled)
+    assert child.run_child(sleep, os.environ, None, lambda: False) != 0
 
 
 def test_cancelling_the_async_twin_ends_the_program():

@@ -9,6 +9,7 @@ pytest.importorskip("langchain", reason="install the frameworks in tests/guards/
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
 from langchain_core.language_models import FakeListChatModel
+from langchain_core.runnables import ConfigurableField
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel
@@ -79,6 +80,16 @@ def test_a_graph_of_ones_own_ends_with_its_state_so_far(server, is_async):
         state = asyncio.run(graph.ainvoke(TASK)) if is_async else graph.invoke(TASK)
     assert len(state["messages"]) == 1 + len(server.seen) > 3
     assert server.billed <= 3000
+
+
+def test_a_wrapper_is_guarded_all_through_or_refused(server):
+    server.before = lambda seen: Response({}, 400) if "chat" in seen.path else None
+    first, second = MODELS["chat"](server), MODELS["messages"](server)
+    with Guard(budget=90_000) as guard:
+        guard.wrap(first.with_fallbacks([second])).invoke("Hi")
+        with pytest.raises(LeeboardError, match="cannot count"):
+            guard.wrap(first.configurable_fields(temperature=ConfigurableField("heat")))
+    assert (guard.result.calls, guard.result.tokens) == (2, server.billed)
 
 
 def test_other_errors_still_surface(server):

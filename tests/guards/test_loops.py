@@ -204,3 +204,14 @@ def test_a_key_that_a_tool_prints_is_not_stored(wrapped, server, store):
     door.guard.close()
     assert b"Your key is" in stored(store)
     assert key.encode() not in stored(store)
+
+
+def test_a_finding_quotes_no_part_of_a_key(wrapped, server, store, caplog, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", key := "hunter2-" + "x7" * 200)
+    server.answer = lambda body: f"I will try again with {key}."
+    door = wrapped(on_loop="stop")
+    with pytest.raises(REFUSED) as refusal:
+        converse(door, "chat", 12, "Try again.")
+    shown = f"{door.guard.close().to_json()} {caplog.text} {refusal.value}"
+    assert "try again with [hidden]" in shown
+    assert b"hunter2" not in stored(store) + shown.encode()

@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 import openai
 import pytest
 
-from leeboard import LeeboardError
+from leeboard import Guard, LeeboardError
+from leeboard.guards.proxy import Proxy
 from leeboard.guards.upstreams import address_for, child_environment, find_upstreams
 from tests.support.guard_server import GuardServer
 from tests.support.guarded import user
@@ -100,6 +101,17 @@ def test_an_upstream_that_is_down_costs_nothing(proxied, server):
     status, reply = post(door, "{}/chat/completions")
     assert (status, door.guard.result.tokens) == (502, 0)
     assert server.origin in reply["error"]["message"]
+
+
+def test_azures_client_is_counted_where_its_address_is_in_the_environment(server):
+    given = {"AZURE_OPENAI_ENDPOINT": server.origin}
+    with Guard(budget=900) as guard, Proxy(guard._core, find_upstreams(given)) as proxy:
+        address = child_environment(given, proxy.url)["AZURE_OPENAI_ENDPOINT"]
+        client = openai.AzureOpenAI(azure_endpoint=address, api_key="k", api_version="1")
+        client.chat.completions.create(model="mine", messages=[user("Hi")])
+    assert server.seen[0].path == "/openai/deployments/mine/chat/completions?api-version=1"
+    assert guard.result.tokens == server.billed
+    assert "AZURE_OPENAI_ENDPOINT" not in child_environment({}, proxy.url)
 
 
 def test_each_variable_keeps_the_address_that_it_named():

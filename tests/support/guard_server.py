@@ -3,17 +3,15 @@
 `answer(body)` gives a text, or a `Tool` to call. Its replies are scripted, not a model's.
 """
 
-import contextlib
 import gzip
 import json
 import re
 import threading
 import time
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.billing_server import TOKENIZERS
-from tests.support.loopback import Response
+from tests.support.loopback import Handler, Loopback, Response
 
 CAP_NAMES = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 HIDDEN_TOOL_PROMPT = {"messages": 530, "chat": 20, "responses": 20}
@@ -51,31 +49,26 @@ class Seen:
         return next((self.body[name] for name in CAP_NAMES if name in self.body), None)
 
 
-class GuardServer:
+class GuardServer(Loopback):
     """`before(seen)` may give a `Response` to send unbilled. `between(n)` runs after event n."""
 
     def __init__(self, answer=lambda body: "It is four.", *, tokenizer="typical", latency=0.0):
+        super().__init__(self._respond)
+        self.handler = _Handler
         self.answer, self.latency = answer, latency
         self.count = TOKENIZERS[tokenizer]
         self.before = self.between = lambda _: None
         self.seen = []
         self.compress = False
         self.reports_usage = True
+        self.cap_names = CAP_NAMES
         self.most_in_flight = self._in_flight = 0
         self._kept = {}
         self._lock = threading.Lock()
 
-    def __enter__(self):
-        self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.owner = self
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
-        self.url = f"{self.origin}/v1"
-        threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+    @property
+    def url(self):
+        return f"{self.origin}/v1"
 
     @property
     def billed(self):
@@ -90,7 +83,7 @@ class GuardServer:
             "ANTHROPIC_API_KEY": "test-anthropic-0123456789",
         }
 
-    def respond(self, seen):
+    def _respond(self, seen):
         """A `Response`, or a list of events."""
         with self._lock:
             self.seen.append(seen)
@@ -102,7 +95,7 @@ class GuardServer:
             seen.input = self.count("".join(_strings(seen.body["input"])))
             data = [{"index": 0, "object": "embedding", "embedding": [1.0]}]
             return Response({"data": data, "usage": {"prompt_tokens": seen.input}})
-        if api not in _SHAPES or seen.method != "POST":
+        if api not in SHAPES or seen.method != "POST":
             return Response({"object": "list", "data": [], "input_tokens": 7})
         text, tool, cut = self._bill(seen, api, number)
         with self._lock:
@@ -112,7 +105,7 @@ class GuardServer:
             time.sleep(self.latency)
         with self._lock:
             self._in_flight -= 1
-        whole, events = _SHAPES[api](seen, number, text, tool, cut)
+        whole, events = SHAPES[api](seen, number, text, tool, cut)
         if not self.reports_usage:
             del whole["usage"]
         return events if seen.body.get("stream") else Response(whole)
@@ -130,7 +123,8 @@ class GuardServer:
         tool = answer if isinstance(answer, Tool) else None
         text = tool.text if tool else answer
         wanted = self.count(text + (json.dumps(tool.arguments) if tool else ""))
-        output = min(wanted, seen.cap or wanted)
+        cap = next((body[name] for name in self.cap_names if name in body), None)
+        output = min(wanted, cap or wanted)
         seen.output = output * body.get("n", 1)
         self._kept[f"resp_{number}"] = seen.input + output
         if output < wanted:
@@ -229,21 +223,10 @@ def _messages(seen, number, text, tool, cut):
     return base | stop | {"content": [each[0] for each in blocks], "usage": usage | output}, events
 
 
-_SHAPES = {"chat": _chat, "responses": _responses, "messages": _messages}
+SHAPES = {"chat": _chat, "responses": _responses, "messages": _messages}
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 1024
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        with contextlib.suppress(ConnectionError):
-            super().handle()
-
+class _Handler(Handler):
     def do_POST(self):
         owner = self.server.owner
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -276,6 +259,3 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"Content-Type": kind, "X-Request-Id": "req_1", **headers}.items():
             self.send_header(name, str(value))
         self.end_headers()
-
-    def log_message(self, *_):
-        pass

@@ -27,6 +27,9 @@ class Response:
 class Loopback:
     """Serves `respond(Received) -> Response`, where None hangs up without a word."""
 
+    handler = None
+    """A subclass of `Handler`, for a server that needs more than whole JSON replies."""
+
     def __init__(self, respond):
         self.respond = respond
         self.received = []
@@ -34,7 +37,7 @@ class Loopback:
         self.connections = set()
 
     def __enter__(self):
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), self.handler or Handler)
         self._server.owner = self
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
@@ -53,7 +56,7 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 1024
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 

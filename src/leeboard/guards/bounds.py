@@ -7,6 +7,7 @@ from typing import Any
 
 from rapidfuzz.distance import Postfix, Prefix
 
+from leeboard.guards import unbounded
 from leeboard.guards.endpoints import COMPLETIONS, EMBEDDINGS, MESSAGES, OTHER
 from leeboard.guards.media import image_bound, pdf_bound
 from leeboard.guards.refusals import Unbounded
@@ -21,25 +22,13 @@ TOOL_PREAMBLE = {"openai": 256, "anthropic": 1024}
 """The instructions that a provider or a chat template puts round tool definitions."""
 BUILT_IN_TOOL = 4000
 """The hidden definition of a tool that the provider describes and the client runs."""
+BUILT_IN_TOOLSET = 8000
+"""Anthropic's largest, the browser's with every member, is about 7,550 tokens."""
 
-_OWN_TOOLS = (None, "function", "custom")
-_CLIENT_TOOLS = ("bash_", "text_editor_", "memory_", "computer", "local_shell", "apply_patch")
-_SERVER_SIDE = {
-    "web_search_options": "web search",
-    "search_parameters": "web search",
-    "plugins": "a gateway's plugins",
-    "data_sources": "server-side data sources",
-    "mcp_servers": "a hosted MCP server",
-    "container": "a hosted container",
-    "conversation": "a conversation kept on the server",
-    "background": "a background response",
-    "compaction": "server-side compaction",
-    "fallbacks": "server-side fallback models",
-    "audio": "audio output",
-}
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 _FILES = ("file", "input_file", "document")
-_OPAQUE = ("audio", "video", "container_upload", "compaction")
+_HOSTED_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call")
+_PASSING = ("reasoning", "reasoning_content", "reasoning_details", "clear_at")
 
 
 class Bills:
@@ -47,7 +36,7 @@ class Bills:
 
     def __init__(self) -> None:
         self._prefixes: dict[int, int] = {}
-        self._stored: dict[str, int] = {}
+        self._stored: dict[tuple[str, str], int] = {}
         self._endings: deque[tuple[int, str, int]] = deque(maxlen=16)
         """The long last messages of recent prompts, each with what came before and the bill."""
 
@@ -60,14 +49,17 @@ class Bills:
         if request.endpoint is OTHER:
             return 0, [f"POST {request.path}"]
         if request.endpoint in (EMBEDDINGS, COMPLETIONS):
-            return _plain_bound(request), []
-        meter = _Meter(request.model, self._stored)
-        meter.gaps += _server_side(body)
+            has_media = "messages" in body or any(isinstance(i, dict) for i in request.items)
+            return _plain_bound(request), ["input other than text"] if has_media else []
+        meter = _Meter(request, self._stored)
+        meter.gaps += unbounded.in_settings(body)
+        for tool in _tools(body):
+            meter.gaps += unbounded.in_tool(tool)
         prefixes = request.prefixes
         known = next(
             (n for n in reversed(range(len(prefixes))) if prefixes[n] in self._prefixes), None
         )
-        tokens = meter.head(request) if known is None else self._prefixes[prefixes[known]]
+        tokens = meter.head() if known is None else self._prefixes[prefixes[known]]
         request.measured = {} if known is not None else {prefixes[0]: tokens}
         for n in range(known or 0, len(request.items)):
             tokens += TOKENS_PER_MESSAGE + meter.message(request.items[n])
@@ -79,17 +71,25 @@ class Bills:
         return tokens, meter.gaps
 
     def learn(self, request: Request, usage: Usage, reply: Json, bound: int) -> None:
+        scope = _scope(request)
         if isinstance(name := reply.get("id"), str):
-            remember(self._stored, name, usage.total)
+            remember(self._stored, (scope, name), usage.total)
         for item in _objects(reply.get("output")):
             if isinstance(name := item.get("id"), str):
-                remember(self._stored, name, usage.output)
+                # What a hosted tool found was billed as input.
+                tokens = usage.total if item.get("type") in _HOSTED_CALLS else usage.output
+                remember(self._stored, (scope, name), tokens)
         if request.measured is None:
             return
         if request.items and (text := _long_text(request.items[-1])):
             self._endings.append((request.prefixes[-2], text, usage.input))
         held = usage.input <= bound
-        for prefix in reversed(request.prefixes):
+        # A server may leave the reasoning of earlier turns out, but not if the history ends there.
+        whole = len(request.items)
+        lasting = next((n for n, item in enumerate(request.items) if _is_passing(item)), whole)
+        for n, prefix in reversed(list(enumerate(request.prefixes))):
+            if lasting < n < whole:
+                continue
             if held and self._prefixes.get(prefix, math.inf) <= usage.input:
                 break  # The shorter ones are known at least as well.
             before = request.measured.get(prefix) or self._prefixes.get(prefix, usage.input)
@@ -114,49 +114,72 @@ def _long_text(item: Any) -> str:
     return f"{item.get('role')} {item.get('name')} {text}" if is_plain and len(text) > 200 else ""
 
 
+def _is_passing(item: Any) -> bool:
+    """Whether a message holds something that the model reads only during its own turn."""
+    if not isinstance(item, dict):
+        return False
+    kinds = [str(part.get("type")) for part in (item, *_objects(item.get("content")))]
+    return any(map(item.get, _PASSING)) or any(k.endswith(("thinking", "reasoning")) for k in kinds)
+
+
+def _scope(request: Request) -> str:
+    """What the size of a history kept on the server depends on, besides the history."""
+    body = request.body
+    settings = dig(body, "reasoning", "context"), body.get("context_management"), body.get("image")
+    return repr((request.model, *settings))
+
+
 class _Meter:
-    def __init__(self, model: str, stored: dict[str, int]) -> None:
-        self.model = model.lower()
+    def __init__(self, request: Request, stored: dict[tuple[str, str], int]) -> None:
+        self.request = request
+        self.model = request.model.lower()
         self.stored = stored
         self.gaps: list[str] = []
 
-    def head(self, request: Request) -> int:
+    def head(self) -> int:
         """Everything that the model reads besides the messages."""
-        head = request.head
-        tokens = TOKENS_PER_PROMPT
+        request, head = self.request, self.request.head
+        tokens = TOKENS_PER_PROMPT + self.hidden_prompt(_tools(head))
         for name, value in head.items():
             if name in ("system", "instructions"):
                 tokens += TOKENS_PER_MESSAGE + self.content(value)
             else:
                 tokens += text_bound(written(value))
-        if tools := list(_tools(head)):
-            tokens += TOOL_PREAMBLE[request.endpoint.provider]
-            tokens += sum(BUILT_IN_TOOL for tool in tools if tool.get("type") not in _OWN_TOOLS)
         shaped = head.get("response_format") or head.get("output_format")
         if shaped or dig(head, "text", "format", "schema") or dig(head, "output_config", "format"):
             tokens += SCHEMA_PREAMBLE
         if request.endpoint is MESSAGES and head.get("thinking"):
             tokens += TOKENS_PER_PROMPT
         if request.follows:
-            tokens += self.kept(request.follows, "history kept on the server by another run")
+            tokens += self.kept(request.follows, "history")
+        return tokens
+
+    def hidden_prompt(self, tools: list[Json]) -> int:
+        """What the provider adds for tools, wherever in the request they are defined."""
+        tokens = TOOL_PREAMBLE[self.request.endpoint.provider] if tools else 0
+        for tool in tools:
+            self.gaps += unbounded.in_tool(tool)
+            if (kind := tool.get("type")) not in unbounded.OWN_TOOLS:
+                tokens += BUILT_IN_TOOLSET if "toolset" in str(kind) else BUILT_IN_TOOL
         return tokens
 
     def message(self, item: Any) -> int:
         if not isinstance(item, dict):
             return self.content(item)
         kind = item.get("type")
-        by_id = kind == "reasoning" and not item.get("encrypted_content")
-        if kind == "item_reference" or item.keys() == {"id"} or (by_id and not item.get("content")):
-            return self.kept(item.get("id"), "an item kept on the server by another run")
-        if item.get("audio") or kind == "compaction":
-            self.gaps.append("audio or a compaction kept on the server")
-        self.gaps += _hosted_tools(item)
+        by_id = kind == "reasoning" and not (item.get("encrypted_content") or item.get("content"))
+        if by_id or kind == "item_reference" or (not kind and item.keys() <= {"id", "type"}):
+            return self.kept(item.get("id"), "an item")
+        self.gaps += unbounded.in_part(item)
         rest = {
             name: value
             for name, value in item.items()
             if name not in ("role", "content", "output") and value is not None
         }
         tokens = self.content(item.get("content")) + self.content(item.get("output"))
+        tokens += self.hidden_prompt(_tools(item))
+        if kind in _HOSTED_CALLS:
+            tokens += self.kept(item.get("id"), "a hosted tool's result")
         # Templates write a call's markup out, in about as many tokens as its JSON has bytes.
         return tokens + (text_bound(written(rest)) if rest else 0)
 
@@ -180,10 +203,19 @@ class _Meter:
             return image_bound(_inline(block, "an image"), self.model)
         if kind in _FILES:
             return self.file(block)
-        if any(word in kind for word in _OPAQUE):
-            raise Unbounded(f"a part of type {kind}")
+        self.gaps += unbounded.in_part(block)
         rest = {name: value for name, value in block.items() if name != "content"}
-        return text_bound(written(rest)) + self.content(block.get("content"))
+        tokens = text_bound(written(rest)) + self.content(block.get("content"))
+        tokens += self.hidden_prompt(_objects([dig(block, "tool", "definition")]))
+        if kind == "tool_reference" or dig(block, "tool", "type") == "tool_reference":
+            tokens += self.loaded(block.get("tool_name") or dig(block, "tool", "name"))
+        return tokens + self.content(block.get("tool_references"))
+
+    def loaded(self, name: Any) -> int:
+        """A deferred tool is first billed where a message refers to it."""
+        tools = _tools(self.request.body)
+        named = [tool for tool in tools if tool.get("name") == name] or tools
+        return text_bound(written(named)) + self.hidden_prompt(named)
 
     def file(self, block: Json) -> int:
         labels = [block.get(name) or "" for name in ("title", "context", "filename")]
@@ -197,9 +229,9 @@ class _Meter:
         return 2 * tokens if dig(block, "citations", "enabled") else tokens
 
     def kept(self, name: Any, what: str) -> int:
-        tokens = self.stored.get(name) if isinstance(name, str) else None
+        tokens = self.stored.get((_scope(self.request), str(name)))
         if tokens is None:
-            self.gaps.append(what)
+            self.gaps.append(f"{what} kept on the server by another run, model or setting")
         return tokens or 0
 
 
@@ -223,31 +255,8 @@ def _plain_bound(request: Request) -> int:
     return sum(size + suffix + TOKENS_PER_MESSAGE for size in sizes)
 
 
-def _server_side(body: Json) -> Iterator[str]:
-    for name, what in _SERVER_SIDE.items():
-        if body.get(name) not in (None, False, []):
-            yield what
-    if dig(body, "prompt", "id"):
-        yield "a prompt kept on the server"
-    if "compact" in written(body.get("context_management")):
-        yield "server-side compaction"
-    if any(word in str(body.get("model")) for word in ("-search-", "deep-research", ":online")):
-        yield "a model that searches the web"
-    yield from _hosted_tools(body)
-
-
-def _hosted_tools(holder: Json) -> Iterator[str]:
-    for tool in _tools(holder):
-        kind = tool.get("type")
-        local_shell = kind == "shell" and dig(tool, "environment", "type") in (None, "local")
-        known = kind in (*_OWN_TOOLS, "namespace") or str(kind).startswith(_CLIENT_TOOLS)
-        if not (known or local_shell):
-            yield f"the hosted tool {kind}"
-
-
-def _tools(holder: Json) -> Iterator[Json]:
-    yield from _objects(holder.get("tools"))
-    yield from _objects(holder.get("functions"))
+def _tools(holder: Json) -> list[Json]:
+    return _objects(holder.get("tools")) + _objects(holder.get("functions"))
 
 
 def _objects(value: Any) -> list[Json]:

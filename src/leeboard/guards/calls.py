@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from decimal import Decimal
 from functools import partial
 from importlib.resources import files
 
@@ -19,8 +18,8 @@ from leeboard.guards.requests import Request
 from leeboard.guards.turnstile import Place
 from leeboard.models.base import Usage
 from leeboard.models.faults import Complaint
-from leeboard.models.prices import Price
 from leeboard.models.wire import Json, dig, encodable
+from leeboard.monitor.turns import Turn
 from leeboard.runtime.account import UNBILLED
 from leeboard.runtime.ledger import Quote
 
@@ -83,11 +82,29 @@ class Call:
     def hides_usage(self) -> bool:
         return "stream_options" in self._changes
 
+    @property
+    def is_limited(self) -> bool:
+        return self._core.rules.limited
+
+    def let_go(self, reply: Json) -> None:
+        """The client has stopped reading. Its conversation goes on from what it saw."""
+        assert self._place and self._place.hold
+        tokens = self._place.hold.amount.tokens
+        self._warily(partial(self._hear, self._turn(reply), reply.get("id"), tokens, False))
+
+    def hand_over(self, thread: int | None, task: object) -> None:
+        """Another thread or task now reads the reply, so the caller can wait for its bill."""
+        assert self._place
+        self._place.thread, self._place.task = thread, task
+
     def repair(self, complaint: Complaint) -> bool:
         """Whether to try again, because the server turned down what the guard had added."""
         request, place, habits = self.request, self._place, self._habits
         self._repairs += 1
-        if complaint.status not in (400, 413, 422) or self._repairs > MOST_REPAIRS:
+        turned_down = complaint.cause in ("rejected", "too_long")
+        if not turned_down or complaint.status not in (400, 413, 422):
+            return False
+        if self._repairs > MOST_REPAIRS:
             return False
         assert place and place.hold
         with self._core.lock:
@@ -97,7 +114,8 @@ class Call:
                 if cap is None:
                     return False
                 self._quote = replace(self._quote, cap=cap)
-            self._core.turnstile.settle(place, UNBILLED)
+            billed = complaint.may_be_billed(request.host)
+            self._core.turnstile.settle(place, None if billed else UNBILLED)
         return True
 
     def close(self, reply: Json | None = None, *, billed: bool = True) -> None:
@@ -106,16 +124,26 @@ class Call:
             self._core.soon(partial(self._close, reply or {}, billed))
 
     def abandon(self, reply: Json) -> None:
-        """`close`, for the garbage collector, which may run while this thread holds the lock."""
-        if self._core.closed or self._core.pid != os.getpid():
-            return
-        if self._core.lock.acquire(blocking=False):
+        """`close`, from anywhere."""
+        self._warily(partial(self._close, reply, billed=True))
+
+    def _warily(self, chore: Callable[[], None]) -> None:
+        """The garbage collector closes streams, and may run while this thread holds the lock."""
+        core = self._core
+
+        def do(wait: bool) -> bool:
+            if not core.lock.acquire(blocking=wait):
+                return False
             try:
-                self._close(reply, billed=True)
+                if not core.closed:
+                    core.catch_up()
+                    chore()
             finally:
-                self._core.lock.release()
-        else:
-            threading.Thread(target=self.close, args=(reply,), daemon=True).start()
+                core.lock.release()
+            return True
+
+        if not core.closed and core.pid == os.getpid() and not do(wait=False):
+            threading.Thread(target=do, args=(True,), daemon=True).start()
 
     @contextmanager
     def _refusals(self) -> Iterator[None]:
@@ -157,41 +185,25 @@ class Call:
     def _price_up(self) -> Quote:
         core, request, habits = self._core, self.request, self._habits
         prompt, gaps = core.bills.bound(request)
+        allowance = 0
         if gaps and core.rules.limited:
             if core.rules.allowance is None:
                 raise Unbounded(gaps[0])
-            prompt += core.rules.allowance
+            allowance = core.rules.allowance
             core.note(
                 "Calls with no bound were let through on the allowance. They are charged for the "
                 "tokens that they report, and not for any fee that is not billed in tokens."
             )
-        model = f"{request.endpoint.provider}:{request.model}"
-        slack = request.predicted + (SLACK if not is_official(request) else 0)
+        slack = request.predicted + (0 if is_official(request) else SLACK)
         return Quote(
-            model,
-            prompt,
+            request.model_name,
+            prompt + allowance,
             habits.ceiling(request),
             habits.least(request),
-            self._price(model),
+            core.pricing.worst(self._asked, allowance),
             slack if request.endpoint.caps else 0,
             request.replies,
         )
-
-    def _price(self, model: str) -> Price | None:
-        rules, request = self._core.rules, self.request
-        price = self._core.account.price(model, request.address + request.path)
-        if price is None or {model, request.model} & set(rules.prices or ()):
-            return price
-        tier = request.body.get("service_tier") or request.body.get("speed")
-        if "fast" in (tier, request.body.get("speed")) or tier == "priority":
-            problem = f"the listed price of {model} does not cover its fast or priority tier"
-            if rules.limits.cost is not None:
-                raise Refusal("refused", f"{problem}. Give one with --price {model}=IN,OUT")
-            self._core.note(f"The cost is too low: {problem}.")
-        if request.endpoint.provider == "anthropic":
-            regional = request.body.get("inference_geo") not in (None, "global")
-            return _dearer(price, Decimal("1.1" if regional else 1), self._asked.caches_for_an_hour)
-        return price
 
     def _join(self, task: object, wake: Callable[[], object]) -> Place:
         own_cap = bool(self.request.caps)
@@ -211,41 +223,49 @@ class Call:
         assert place.hold
         request, habits, cap = self.request, self._habits, place.hold.cap
         capped = self._core.rules.limited and request.endpoint.caps
-        self._changes = request.changes(
-            cap if capped else None,
-            habits.cap_names(request, cap),
-            request.lacks_usage and "stream_options" not in habits.refused,
-        )
-        changed = self._changes or request is not self._asked
-        return request.encode(self._changes) if changed else None
+        with self._refusals():
+            self._changes = request.changes(
+                cap if capped else None,
+                habits.cap_names(request),
+                request.lacks_usage and "stream_options" not in habits.refused,
+            )
+            changed = self._changes or request is not self._asked
+            return request.encode(self._changes) if changed else None
 
     def _close(self, reply: Json, billed: bool) -> None:
         core, place = self._core, self._place
-        conversation, self._conversation = self._conversation, None
         if place:
             core.turnstile.leave(place)
         if core.closed:
             return
-        turn = reply_turn(reply) if self.request.endpoint.converses and reply else None
+        turn = self._turn(reply)
         usage = self.request.endpoint.usage(reply.get("usage"), turn.text if turn else "")
+        usage = usage and core.pricing.bill(self._asked, usage, reply)
         charge = core.turnstile.settle(place, usage if billed else UNBILLED) if place else None
         if place and charge and usage:
             self._learn(place, usage, reply)
+        is_whole = usage is not None and not _is_cut_off(reply)
+        self._hear(turn, reply.get("id"), charge.tokens if charge else 0, is_whole)
+
+    def _turn(self, reply: Json) -> Turn | None:
+        return reply_turn(reply) if self.request.endpoint.converses and reply else None
+
+    def _hear(self, turn: Turn | None, reply_id: object, tokens: int, is_whole: bool) -> None:
+        core = self._core
+        conversation, self._conversation = self._conversation, None
         if conversation is None:
             return
-        if turn and charge:
-            core.hear(conversation, [replace(turn, tokens=charge.tokens)])
-            if turn.text.strip() and (core.answer is None or (usage and not _is_cut_off(reply))):
-                core.answer = encodable(turn.text)
-        core.conversations.put_back(conversation, turn, reply.get("id"))
+        if turn:
+            core.hear(conversation, [replace(turn, tokens=tokens)])
+            if turn.text.strip() and (core.answer is None or is_whole):
+                core.answer = core.privacy.scrub(encodable(turn.text))
+        core.conversations.put_back(conversation, turn, reply_id)
 
     def _learn(self, place: Place, usage: Usage, reply: Json) -> None:
         assert place.hold
         core, request, quote = self._core, self.request, place.quote
         core.bills.learn(request, usage, reply, quote.prompt)
         self._habits.note(usage.output // quote.replies)
-        if core.rules.limited and usage.output > place.hold.worst.output:
-            self._habits.ignores_cap = True
         lowered = place.hold.cap < quote.cap or not request.caps
         if core.rules.limited and lowered and _is_cut_off(reply):
             core.note("A reply was cut short at an output cap that the guard had set.")
@@ -258,15 +278,3 @@ def _refusal(message: str) -> Refusal:
 def _is_cut_off(reply: Json) -> bool:
     reason = dig(reply, "choices", 0, "finish_reason") or reply.get("stop_reason")
     return (reason or dig(reply, "incomplete_details", "reason")) in _CUT_OFF
-
-
-def _dearer(price: Price, factor: Decimal, hour_cache: bool) -> Price:
-    """Anthropic charges more in a chosen region, and twice the input to cache for an hour."""
-    return replace(
-        price,
-        input=price.input * factor,
-        output=price.output * factor,
-        cache_read=price.cache_read * factor,
-        cache_write=(2 * price.input if hour_cache else price.cache_write) * factor,
-        tiers=tuple((start, _dearer(tier, factor, hour_cache)) for start, tier in price.tiers),
-    )

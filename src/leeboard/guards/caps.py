@@ -4,9 +4,8 @@ import re
 from collections import deque
 from dataclasses import dataclass, field
 from statistics import median_low
-from urllib.parse import urlsplit
 
-from leeboard.guards.endpoints import CHAT, MESSAGES
+from leeboard.guards.endpoints import CHAT
 from leeboard.guards.requests import LEAST_THINKING, Request
 from leeboard.models.faults import Complaint
 from leeboard.models.openai import OPENAI_HOSTS, OpenAIModel
@@ -37,7 +36,6 @@ class Habits:
     """The largest cap that the server takes, once it has turned one down."""
     refused: set[str] = field(default_factory=set)
     """Members that the guard added and the server does not know."""
-    ignores_cap: bool = False
 
     def ceiling(self, request: Request) -> int:
         """The largest cap worth sending, whatever the budget."""
@@ -66,26 +64,31 @@ class Habits:
         self.outputs.append(output)
         self.longest = max(self.longest, output)
 
-    def cap_names(self, request: Request, cap: int) -> list[str]:
+    def cap_names(self, request: Request) -> list[str]:
         """Servers silently ignore a name that they don't know, so an unknown one gets both."""
         official = is_official(request)
-        if request.caps and (official or (cap >= self.ceiling(request) and not self.ignores_cap)):
+        # DeepSeek and Ollama know only `max_tokens`, and no compatible server is known to lack it.
+        keeps_own = official or request.endpoint is not CHAT or "max_tokens" in request.caps
+        if request.caps and keeps_own:
             return []
         names = request.endpoint.caps[: 2 if request.endpoint is CHAT and not official else 1]
-        return [name for name in names if name not in self.refused]
+        accepted = [name for name in names if name not in self.refused]
+        return accepted if accepted or request.caps else list(names)
 
     def learn_name(self, complaint: Complaint, request: Request, changes: Json) -> bool:
         """Drop a member that the guard added and the server blames. Some cap always stays."""
         added = [name for name in changes if request.body.get(name) is None]
         patterns = {**OpenAIModel.optional, "stream_options": r"stream_options|include_usage"}
-        blamed = [
-            (found.start(), name)
-            for name in added
-            if name in patterns and (found := re.search(patterns[name], complaint.message, re.I))
-        ]
-        if not blamed:
+        if (
+            request.caps
+            and complaint.cause == "rejected"
+            and "max_completion_tokens" in complaint.message
+        ):
+            # The objection is to having both, whichever it names first.
+            patterns["max_tokens"] = r"\bmax_tokens"
+        name = complaint.blames(patterns, added)
+        if name is None:
             return False
-        name = min(blamed)[1]
         other_caps = (changes.keys() | request.caps.keys()) & set(request.endpoint.caps) - {name}
         if name != "stream_options" and not other_caps - self.refused:
             return False
@@ -108,5 +111,4 @@ class Habits:
 
 
 def is_official(request: Request) -> bool:
-    host = urlsplit(request.address).hostname or ""
-    return request.endpoint is MESSAGES or host.endswith(OPENAI_HOSTS)
+    return request.host.endswith((*OPENAI_HOSTS, "api.anthropic.com"))

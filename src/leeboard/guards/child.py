@@ -35,18 +35,25 @@ def run_child(
         if child is None:
             early.append(number)
         elif not (signal.Signals(number).name in _FROM_KEYS and _has_the_terminal()):
-            child.send_signal(number)
+            _pass_on(child, number)
 
     with _handling(relay) as handled:
         # Python's own descriptors are not inherited. Those that the caller passed down are.
         child = subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
         for number in early:
-            child.send_signal(number)
+            _pass_on(child, number)
         if sys.platform == "linux" and handled:
             _wait_relaying(child, handled, must_end)
         else:
             _wait(child, must_end)
     return child.returncode
+
+
+def _pass_on(child: "subprocess.Popen[bytes]", number: int) -> None:
+    if sys.platform == "win32":  # It can send no signal to one process.
+        child.terminate()
+    else:
+        child.send_signal(number)
 
 
 def _wait(child: "subprocess.Popen[bytes]", must_end: Callable[[], bool]) -> None:

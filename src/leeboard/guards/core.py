@@ -17,6 +17,7 @@ from leeboard.errors import LeeboardError
 from leeboard.guards.bounds import Bills
 from leeboard.guards.caps import Habits
 from leeboard.guards.conversations import Conversation, Conversations
+from leeboard.guards.pricing import Pricing
 from leeboard.guards.privacy import Privacy
 from leeboard.guards.refusals import Refusal
 from leeboard.guards.result import GuardFinding, GuardResult
@@ -74,6 +75,7 @@ class Core:
         )
         self.turnstile = Turnstile(self.account)
         self.bills = Bills()
+        self.pricing = Pricing(self.account, rules.prices)
         self.conversations = Conversations()
         self.habits: dict[tuple[str, ...], Habits] = defaultdict(Habits)
         self.answer: str | None = None
@@ -126,6 +128,12 @@ class Core:
             self._gravest = Refusal(refusal.ground, self.privacy.scrub(str(refusal)))
             self.account.stand(self._stored(self._standing()))
 
+    def turn_away(self, refusal: Refusal) -> Refusal:
+        """`refuse`, for a caller that does not hold the lock."""
+        with self.lock:
+            self.refuse(refusal)
+        return refusal
+
     @property
     def result(self) -> GuardResult:
         with self.lock:
@@ -154,8 +162,9 @@ class Core:
 
     def _read(self, conversation: Conversation, turns: Sequence[Turn]) -> None:
         name, monitor = conversation.name, conversation.monitor
-        for turn in turns:
-            self.account.record("turn", "", turn_json(self.privacy.turn(turn), name))
+        # The monitor hears no key either: its evidence could quote half of one.
+        for turn in map(self.privacy.scrubbed, turns):
+            self.account.record("turn", "", turn_json(self.privacy.stored(turn), name))
             raised = monitor.feed(turn)
             if monitor.stuck:
                 conversation.stuck_at = monitor.turns
@@ -204,8 +213,7 @@ class Core:
         return _ended(result, "failed" if failure else "finished", failure or "The program ended.")
 
     def _stored(self, result: GuardResult) -> GuardResult:
-        answer = self.privacy.scrub(result.answer or "") if self.rules.store_text else None
-        return result.model_copy(update={"answer": answer or None})
+        return result if self.rules.store_text else result.model_copy(update={"answer": None})
 
 
 def _ended(result: GuardResult, outcome: str, reason: str) -> GuardResult:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
 
+from leeboard.models.anthropic import messages_usage
 from leeboard.models.base import Usage
 from leeboard.models.openai import chat_usage
-from leeboard.models.wire import believable_usage, count, dig, total
+from leeboard.models.wire import believable_usage, dig
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,29 +27,15 @@ class Endpoint:
 
 
 def _responses_usage(reported: Any, text: str) -> Usage | None:
+    if not isinstance(reported, dict):
+        return None
     renamed = {
         "prompt_tokens": dig(reported, "input_tokens"),
         "prompt_tokens_details": dig(reported, "input_tokens_details"),
         "completion_tokens": dig(reported, "output_tokens"),
         "completion_tokens_details": dig(reported, "output_tokens_details"),
-        "total_tokens": dig(reported, "total_tokens"),
     }
-    return chat_usage(renamed, text)
-
-
-def _messages_usage(reported: Any, text: str) -> Usage | None:
-    if count(dig(reported, "input_tokens")) is None:
-        return None
-    # The top-level counts leave out passes such as a compaction, which are billed too.
-    passes = dig(reported, "iterations")
-    passes = passes if isinstance(passes, list) and passes else [reported]
-    fresh, read, written, output = (
-        total(dig(each, f"{kind}_tokens") for each in passes)
-        for kind in ("input", "cache_read_input", "cache_creation_input", "output")
-    )
-    if None in (fresh, read, written) or dig(reported, "output_tokens") is None:
-        return None
-    return believable_usage(text, total([fresh, read, written]), output, read, written)
+    return chat_usage(reported | renamed, text)
 
 
 def _embeddings_usage(reported: Any, text: str) -> Usage | None:
@@ -65,7 +52,7 @@ COMPLETIONS = Endpoint(
     "completions", "openai", "prompt", _CHAT_CAPS[1:], chat_usage, False, asks_for_usage=True
 )
 RESPONSES = Endpoint("responses", "openai", "input", ("max_output_tokens",), _responses_usage)
-MESSAGES = Endpoint("messages", "anthropic", "messages", ("max_tokens",), _messages_usage)
+MESSAGES = Endpoint("messages", "anthropic", "messages", ("max_tokens",), messages_usage)
 EMBEDDINGS = Endpoint("embeddings", "openai", "input", (), _embeddings_usage, converses=False)
 OTHER = Endpoint("other", "openai", "", (), _any_usage, converses=False)
 """Images, audio, batches, fine-tuning, and whatever a provider adds next."""

@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-import re
 
 from leeboard.guards.refusals import Unbounded
 from leeboard.models.bounds import text_bound
@@ -13,8 +12,9 @@ MOST_PAGES = 600
 _LEAST_IMAGE = 1600
 """OpenAI's tiles come to at most 1,445 tokens, and many open models bill one size for all."""
 _MOST_ANTHROPIC_IMAGE = 5000
-"""Anthropic scales larger pictures down."""
+"""Anthropic scales a picture down to at most 4,784 patches of 28 pixels."""
 _PAGE_SIZE = (2048, 2048)
+"""Neither provider says how large it draws a page. This is past Anthropic's largest picture."""
 
 
 def image_bound(data: str, model: str) -> int:
@@ -47,10 +47,12 @@ def _decoded(data: str) -> io.BytesIO:
 
 
 def _pixels_bound(width: int, height: int, model: str) -> int:
-    patches = math.ceil(width / 28) * math.ceil(height / 28)
-    if "claude" in model:
-        return min(math.ceil(1.1 * patches) + 64, _MOST_ANTHROPIC_IMAGE)
-    if re.search(r"4o-mini", model):  # It bills a picture at 33 times the usual count.
-        return 2833 + 5667 * min(8, math.ceil(width / 512) * math.ceil(height / 512))
-    # OpenAI's dearest rate is 2.46 tokens for a patch of 32 pixels.
-    return max(_LEAST_IMAGE, 2 * patches)
+    def squares(side: int) -> int:
+        return math.ceil(width / side) * math.ceil(height / side)
+
+    if "claude" in model:  # A token for each patch, or in older models for 750 pixels.
+        return min(math.ceil(1.1 * squares(28)) + 64, _MOST_ANTHROPIC_IMAGE)
+    if "4o-mini" in model:  # It bills a picture at 33 times the usual count.
+        return 2833 + 5667 * min(8, squares(512))
+    # OpenAI's dearest rate for a patch, with no scaling down, which `detail: original` turns off.
+    return max(_LEAST_IMAGE, math.ceil(2.46 * squares(32)) + 1)

@@ -1,57 +1,46 @@
 """What is kept out of the journal: keys always, and all text on request."""
 
 import hashlib
-import os
 import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leeboard.models.faults import credentials_in, quote
+from leeboard.models.faults import SHORTEST_SECRET, credentials_in, quote, secrets_in_environment
 from leeboard.monitor.turns import Finding, Turn
 
 HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile(r"key|secret|passw|credential|auth(?!or\b)|token(?!s|izer)", re.I)
-_SHORTEST_SECRET = 12
-"""Below this, a value is more likely a placeholder such as "none", which is also a word."""
 
 
 class Privacy:
     def __init__(self, store_text: bool) -> None:
         self.store_text = store_text
         self._salt = secrets.token_bytes(16)
-        self._secrets: frozenset[str] = frozenset()
-        self.hide(
-            value
-            for name, value in os.environ.items()
-            if name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
-        )
+        self._secrets: list[str] = []
+        self.hide(secrets_in_environment())
 
     def hide(self, values: Iterable[str]) -> None:
-        self._secrets |= {value for value in values if len(value) >= _SHORTEST_SECRET}
+        known = {*self._secrets, *(value for value in values if len(value) >= SHORTEST_SECRET)}
+        self._secrets = sorted(known, key=len, reverse=True)  # One may hold another.
 
     def scrub(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, HIDDEN)
         return text
 
-    def turn(self, turn: Turn) -> Turn:
-        mask: Callable[[str], str] = self.scrub if self.store_text else self._digest
-        return replace(
-            turn,
-            text=mask(turn.text),
-            tool_calls=tuple(replace(c, arguments=mask(c.arguments)) for c in turn.tool_calls),
-            tool_results=tuple(replace(r, output=mask(r.output)) for r in turn.tool_results),
-        )
+    def scrubbed(self, turn: Turn) -> Turn:
+        return _masked(turn, self.scrub)
+
+    def stored(self, turn: Turn) -> Turn:
+        return turn if self.store_text else _masked(turn, self._digest)
 
     def finding(self, finding: Finding) -> Finding:
-        if not self.store_text:
-            return replace(finding, evidence="The text was not stored.", advice="")
-        return replace(
-            finding, evidence=self.scrub(finding.evidence), advice=self.scrub(finding.advice)
-        )
+        if self.store_text:
+            return finding
+        return replace(finding, evidence="The text was not stored.", advice="")
 
     def command(self, command: Sequence[str]) -> list[str]:
         """A command line without its keys. Its arguments may be prompts, so they are text too."""
@@ -77,6 +66,15 @@ class Privacy:
         digest = hashlib.blake2b(data, key=self._salt, digest_size=24).digest()
         letters = "".join(chr(ord("a") + byte % 26) for byte in digest)
         return " ".join(letters[start : start + 6] for start in range(0, 24, 6))
+
+
+def _masked(turn: Turn, mask: Callable[[str], str]) -> Turn:
+    return replace(
+        turn,
+        text=mask(turn.text),
+        tool_calls=tuple(replace(c, arguments=mask(c.arguments)) for c in turn.tool_calls),
+        tool_results=tuple(replace(r, output=mask(r.output)) for r in turn.tool_results),
+    )
 
 
 def _without_assigned(word: str) -> str:

@@ -7,18 +7,21 @@ import secrets
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Self, TypeAlias
 
 import httpx2
 import uvicorn
 
 from leeboard.errors import LeeboardError
+from leeboard.guards import relays
 from leeboard.guards.core import Core
 from leeboard.guards.endpoints import provider_of
 from leeboard.guards.refusals import Refusal, error_body
 from leeboard.guards.transport import AsyncGuardedTransport
 from leeboard.guards.upstreams import address_for, is_loopback
 from leeboard.models.faults import credentials_in, public_address, quote
+from leeboard.models.wire import pool_limits
 
 Message: TypeAlias = dict[str, Any]
 Receive: TypeAlias = Callable[[], Awaitable[Message]]
@@ -105,8 +108,7 @@ class Proxy:
                 raise Refusal("refused", "a WebSocket cannot be counted. Use HTTP")
             body = await _read_body(receive)
         except Refusal as refusal:
-            with self._core.lock:
-                self._core.refuse(refusal)
+            self._core.turn_away(refusal)
             return await _fail(send, provider, refusal.status, refusal.sentence)
         if body is None:
             return None
@@ -120,7 +122,7 @@ class Proxy:
         # The books are kept while the provider works, and once the client has its reply.
         meanwhile = asyncio.get_running_loop().call_later(0.05, self._catch_up)
         try:
-            return await _while_wanted(self._forward(request, provider, send), receive)
+            return await self._forward_while_wanted(request, provider, receive, send)
         finally:
             meanwhile.cancel()
             self._catch_up()
@@ -129,7 +131,28 @@ class Proxy:
         with self._core.lock:
             self._core.catch_up()
 
-    async def _forward(self, request: httpx2.Request, provider: str, send: Send) -> None:
+    async def _forward_while_wanted(
+        self, request: httpx2.Request, provider: str, receive: Receive, send: Send
+    ) -> None:
+        """A client that hangs up cancels its call, as it would have without the proxy."""
+        streams: list[relays.AsyncRelay] = []
+
+        async def watch() -> None:
+            await receive()
+            seconds = relays.READ_ON if streams and streams[0].reads_on() else LINGER
+            limit.reschedule(asyncio.get_running_loop().time() + seconds)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as limit:
+                watcher = asyncio.create_task(watch())
+                try:
+                    await self._forward(request, provider, send, streams.append)
+                finally:
+                    watcher.cancel()
+
+    async def _forward(
+        self, request: httpx2.Request, provider: str, send: Send, on_stream: Callable[[Any], None]
+    ) -> None:
         address = str(request.url)
         try:
             response = await self._transport(is_loopback(address)).handle_async_request(request)
@@ -144,6 +167,8 @@ class Proxy:
                 headers.append((b"content-length", b"%d" % len(response.content)))
             start = {"status": response.status_code, "headers": headers}
             await send({"type": "http.response.start", **start})
+            if isinstance(response.stream, relays.AsyncRelay):
+                on_stream(response.stream)
             if not whole:
                 async for chunk in response.stream:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
@@ -157,11 +182,7 @@ class Proxy:
     def _transport(self, local: bool) -> AsyncGuardedTransport:
         """HTTPS_PROXY and its like apply, as they did to the child, but never to loopback."""
         if local not in self._transports:
-            # Servers commonly hang up after 5 idle seconds, and a request that crosses with that
-            # would be charged as lost.
-            limits = httpx2.Limits(
-                max_connections=None, max_keepalive_connections=None, keepalive_expiry=4.0
-            )
+            limits = pool_limits(httpx2)
             direct = httpx2.AsyncHTTPTransport(limits=limits) if local else None
             client = httpx2.AsyncClient(transport=direct, limits=limits)
             self._transports[local] = AsyncGuardedTransport(self._core, client)
@@ -178,24 +199,6 @@ async def _read_body(receive: Receive) -> bytes | None:
         if not message.get("more_body"):
             return bytes(body)
     return None
-
-
-async def _while_wanted(work: Awaitable[None], receive: Receive) -> None:
-    """A client that hangs up cancels its call, as it would have without the proxy."""
-
-    async def watch() -> None:
-        await receive()
-        limit.reschedule(asyncio.get_running_loop().time() + LINGER)
-
-    try:
-        async with asyncio.timeout(None) as limit:
-            watcher = asyncio.create_task(watch())
-            try:
-                await work
-            finally:
-                watcher.cancel()
-    except TimeoutError:
-        pass
 
 
 async def _fail(send: Send, provider: str, status: int, message: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from decimal import Decimal
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from leeboard.guards.endpoints import CHAT, COMPLETIONS, MESSAGES, OTHER, RESPONSES, Endpoint
 from leeboard.guards.refusals import Refusal
 from leeboard.models.bounds import text_bound
-from leeboard.models.wire import Json, count, dig, encodable
+from leeboard.models.wire import Json, count, dig, encodable, host_of
 
 LEAST_THINKING = 1024
 """The smallest thinking budget that Anthropic accepts. The cap must be above the budget."""
@@ -38,9 +39,11 @@ class Request:
         self.endpoint = endpoint
         self.address = address
         """The server, with no credentials."""
+        self.host = host_of(address)
         self.path = path
         self.body = body
         self.model = encodable(str(body.get("model") or "unnamed"))
+        self.model_name = f"{endpoint.provider}:{self.model}"
         history = body.get(endpoint.history)
         if endpoint is RESPONSES and isinstance(history, str):
             history = [{"role": "user", "content": history}]
@@ -93,7 +96,8 @@ class Request:
         if any(each is not None and count(each) is None for each in asked):
             raise Refusal("refused", "its n or best_of is not a whole number")
         several = self.endpoint is COMPLETIONS and not isinstance(dig(self.items, 0), int)
-        return max(int(each or 1) for each in asked) * (len(self.items) if several else 1)
+        prompts = max(1, len(self.items)) if several else 1
+        return prompts * max(int(each or 1) for each in asked)
 
     @property
     def predicted(self) -> int:
@@ -101,9 +105,12 @@ class Request:
         prediction = self.body.get("prediction")
         return text_bound(written(prediction)) if prediction else 0
 
-    @property
-    def caches_for_an_hour(self) -> bool:
-        return re.search(rb'"ttl"\s*:\s*"1h"', self._content) is not None
+    @cached_property
+    def cache_factor(self) -> Decimal:
+        """What a write to the cache may cost, as a multiple of plain input."""
+        if re.search(rb'"ttl"\s*:\s*"\d+h"', self._content):
+            return Decimal(2)
+        return Decimal("1.25" if b'"cache_control"' in self._content else 1)
 
     @property
     def lacks_usage(self) -> bool:
@@ -135,9 +142,9 @@ class Request:
 
     def with_remark(self, text: str) -> "Request | None":
         """The request with words from the user at its end. None where it ends in a prefill."""
-        *earlier, last = self.items
+        *earlier, last = self.items or [None]
         role, content = dig(last, "role"), dig(last, "content")
-        if role == "assistant" and self.endpoint is MESSAGES:
+        if last is None or (role == "assistant" and self.endpoint is MESSAGES):
             return None
         # Some chat templates refuse two user messages in a row.
         if role == "user" and isinstance(content, str):

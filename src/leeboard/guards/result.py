@@ -16,6 +16,8 @@ class GuardFinding(BaseModel):
     detected: int
     wasted_tokens: int
     evidence: str
+    turns: tuple[int, ...] = ()
+    advice: str = ""
     conversation: str
     action: str
 

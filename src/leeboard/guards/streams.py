@@ -88,7 +88,9 @@ class StreamReader:
         return True
 
     def _read_chunk(self, chunk: Json) -> None:
-        self._usage = chunk.get("usage") or self._usage
+        self._usage = chunk.get("usage") or dig(chunk, "x_groq", "usage") or self._usage
+        if tier := chunk.get("service_tier"):
+            self._reply["service_tier"] = tier
         choice = dig(chunk, "choices", 0)
         if choice is None or dig(choice, "index"):
             return
@@ -113,9 +115,9 @@ class StreamReader:
             self._add(key, dig(event, "delta", "text") or dig(event, "delta", "partial_json"))
         elif kind == "message_delta" and isinstance(later := event.get("usage"), dict):
             earlier = self._usage or self._reply.get("usage")
-            self._usage = (earlier if isinstance(earlier, dict) else {}) | {
-                name: value for name, value in later.items() if value is not None
-            }
+            # The input may be left out as unchanged. An earlier count of the output is stale.
+            known = (earlier if isinstance(earlier, dict) else {}) | {"output_tokens": None}
+            self._usage = known | {name: n for name, n in later.items() if n is not None}
             if reason := dig(event, "delta", "stop_reason"):
                 self._reply["stop_reason"], self.answered = reason, True
 

@@ -1,7 +1,6 @@
 """The guard as an HTTP transport, which sees every SDK method, stream helper and retry."""
 
 import sys
-from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from functools import cache
 from types import ModuleType
@@ -11,8 +10,8 @@ from leeboard.guards.calls import Call
 from leeboard.guards.core import Core
 from leeboard.guards.endpoints import Endpoint, find_endpoint, provider_of
 from leeboard.guards.refusals import Refusal
+from leeboard.guards.relays import AsyncRelay, SyncRelay
 from leeboard.guards.requests import read_request
-from leeboard.guards.streams import StreamReader
 from leeboard.models.faults import Complaint, never_connected, parse_json, public_address
 
 LARGEST_BODY = 64 * 2**20
@@ -34,13 +33,12 @@ class _Guarded:
         keys = [request.headers.get(name, "").split(" ")[-1] for name in _KEY_HEADERS]
         url = request.url
         address = public_address(f"{url.scheme}://{url.netloc.decode()}")
+        with self.core.lock:
+            self.core.privacy.hide(keys)
         try:
             read = read_request(endpoint, address, url.path, self._decompressed(request))
         except Refusal as refusal:
-            with self.core.lock:
-                self.core.refuse(refusal)
-            raise
-        self.core.privacy.hide(keys)
+            raise self.core.turn_away(refusal) from None
         return Call(self.core, read)
 
     def _decompressed(self, request: Any) -> bytes:
@@ -90,14 +88,12 @@ class _Guarded:
         complaint = Complaint(response.status_code, response.text)
         if call.repair(complaint):
             return None
-        call.close(billed=complaint.cause in ("server", "timeout") or complaint.status == 303)
+        call.close(billed=complaint.may_be_billed(call.request.host))
         if response.status_code < 400:
             # The SDKs follow a redirect, which would take the call round the proxy.
             place = public_address(response.headers.get("location", "another address"))
             refusal = Refusal("refused", f"the server redirects to {place}. Use that address")
-            with self.core.lock:
-                self.core.refuse(refusal)
-            raise refusal
+            raise self.core.turn_away(refusal)
         return self._copy(response, content=response.content)
 
     def _copy(self, response: Any, **body: Any) -> Any:
@@ -107,9 +103,6 @@ class _Guarded:
             extensions=response.extensions,
             **body,
         )
-
-    def _relay(self, call: Call, response: Any, kind: type, base: type) -> Any:
-        return self._copy(response, stream=_stream_class(kind, base)(call, response))
 
 
 class GuardedTransport(_Guarded):
@@ -132,7 +125,8 @@ class GuardedTransport(_Guarded):
         while True:
             response = self._send(self._rewritten(request, call.admit()))
             if self._streams(call, response):
-                return self._relay(call, response, _SyncRelay, self.http.SyncByteStream)
+                relay = _stream_class(SyncRelay, self.http.SyncByteStream)
+                return self._copy(response, stream=relay(call, response, response.iter_bytes()))
             try:
                 response.read()
             finally:
@@ -167,7 +161,8 @@ class AsyncGuardedTransport(_Guarded):
         while True:
             response = await self._send(self._rewritten(request, await call.admit_async()))
             if self._streams(call, response):
-                return self._relay(call, response, _AsyncRelay, self.http.AsyncByteStream)
+                relay = _stream_class(AsyncRelay, self.http.AsyncByteStream)
+                return self._copy(response, stream=relay(call, response, response.aiter_bytes()))
             try:
                 await response.aread()
             finally:
@@ -180,79 +175,6 @@ class AsyncGuardedTransport(_Guarded):
 
     async def aclose(self) -> None:
         await self.inner.aclose()
-
-
-class _Relay:
-    """Settles before it passes the last event on, so that the next call finds the books right."""
-
-    def __init__(self, call: Call, response: Any) -> None:
-        self._call: Call | None = call
-        self._response = response
-        self._reader = StreamReader(call.request.endpoint, call.hides_usage)
-        self._chunks: Any = None
-
-    def _feed(self, chunk: bytes) -> bytes:
-        passed = self._reader.feed(chunk)
-        if self._reader.ended:
-            self._settle()
-        return passed
-
-    @property
-    def _lacks_only_usage(self) -> bool:
-        return self._reader.answered and not self._reader.ended
-
-    def _settle(self) -> None:
-        call, self._call = self._call, None
-        if call:
-            call.close(self._reader.reply)
-
-    def _drop(self) -> None:
-        call, self._call = self._call, None
-        if call:
-            call.abandon(self._reader.reply)
-
-    __del__ = _drop
-
-
-class _SyncRelay(_Relay):
-    def __iter__(self) -> Iterator[bytes]:
-        self._chunks = self._response.iter_bytes()
-        for chunk in self._chunks:
-            if passed := self._feed(chunk):
-                yield passed
-        rest = self._reader.finish()
-        self._settle()
-        yield rest
-
-    def close(self) -> None:
-        try:
-            # Many clients stop reading at the finish reason, one event short of the usage.
-            with suppress(Exception):
-                while self._lacks_only_usage and (chunk := next(self._chunks, None)):
-                    self._reader.feed(chunk)
-        finally:
-            self._drop()
-            self._response.close()
-
-
-class _AsyncRelay(_Relay):
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        self._chunks = self._response.aiter_bytes()
-        async for chunk in self._chunks:
-            if passed := self._feed(chunk):
-                yield passed
-        rest = self._reader.finish()
-        self._settle()
-        yield rest
-
-    async def aclose(self) -> None:
-        try:
-            with suppress(Exception):
-                while self._lacks_only_usage and (chunk := await anext(self._chunks, None)):
-                    self._reader.feed(chunk)
-        finally:
-            self._drop()
-            await self._response.aclose()
 
 
 def http_library(client: Any) -> ModuleType:

@@ -22,7 +22,7 @@ class Place:
     habits: Habits
     own_cap: bool
     """Whether the quote's cap is the client's, which is kept wherever it fits."""
-    thread: int
+    thread: int | None
     task: object
     wake: Callable[[], object]
     key: str = ""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote, urlsplit, urlunsplit
 
 from leeboard.errors import LeeboardError
+from leeboard.models.wire import host_of
 
 # The SDK's own variable comes first. LangChain, LiteLLM and CrewAI also read the others.
 _PROVIDERS = (
@@ -15,6 +16,7 @@ _PROVIDERS = (
         "",
         ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
     ),
+    ("", "", ("AZURE_OPENAI_ENDPOINT",)),  # It has no address unless one is given.
 )
 _ENDINGS = {name: ending for _, ending, names in _PROVIDERS for name in names}
 
@@ -25,9 +27,12 @@ def find_upstreams(environment: Mapping[str, str]) -> dict[str, str]:
     for default, _, names in _PROVIDERS:
         given = {name: url for name in names if (url := environment.get(name, "").strip())}
         for name, url in given.items():
-            _check(name, url)
-        fallback = next(iter(given.values()), default)
-        upstreams |= {name: given.get(name, fallback) for name in names}
+            if not host_of(url):
+                raise LeeboardError(
+                    f"{name} must look like http://localhost:8000/v1. Fix it or unset it."
+                )
+        if fallback := next(iter(given.values()), default):
+            upstreams |= {name: given.get(name, fallback) for name in names}
     return upstreams
 
 
@@ -36,7 +41,8 @@ def route_of(variable: str) -> str:
 
 
 def child_environment(environment: Mapping[str, str], proxy_url: str) -> dict[str, str]:
-    changed = {**environment, **{name: proxy_url + route_of(name) for name in _ENDINGS}}
+    routes = {name: proxy_url + route_of(name) for name in find_upstreams(environment)}
+    changed = {**environment, **routes}
     changed.pop("OPENAI_WEBSOCKET_BASE_URL", None)
     # Also with no proxy variable set, since a client may take one from the system's settings.
     for name, twin in (("no_proxy", "NO_PROXY"), ("NO_PROXY", "no_proxy")):
@@ -64,18 +70,8 @@ def address_for(upstreams: Mapping[str, str], path: str, query: str) -> str | No
 
 
 def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
+    host = host_of(url)
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _check(name: str, url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not (valid and url.isprintable()):
-        raise LeeboardError(f"{name} must look like http://localhost:8000/v1. Fix it or unset it.")

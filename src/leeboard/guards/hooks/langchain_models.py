@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig, RunnableLambda
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import (
+    Runnable,
+    RunnableBinding,
+    RunnableConfig,
+    RunnableLambda,
+    RunnableWithFallbacks,
+)
 
 from leeboard.guards.clients import guarded_client, is_sdk_client
 from leeboard.guards.core import Core
@@ -17,6 +24,12 @@ _ANTHROPIC = ("_client", "_async_client")
 def guarded_model(core: Core, model: Any) -> Any:
     if isinstance(model, RunnableBinding):
         return model.model_copy(update={"bound": guarded_model(core, model.bound)})
+    if isinstance(model, RunnableWithFallbacks):
+        first, *others = (guarded_model(core, each) for each in model.runnables)
+        return model.model_copy(update={"runnable": first, "fallbacks": others})
+    # Other wrappers show their model's clients as their own, but would not call the copies.
+    if not isinstance(model, BaseChatModel):
+        raise unreachable(model)
     clients: dict[str, Any] = {}
     for chat, root in _OPENAI:
         if is_sdk_client(client := getattr(model, root, None)):
