@@ -6,7 +6,7 @@ from leeboard import LeeboardError, duet, runs
 
 
 def play(seeds="Hello.", **options):
-    return duet(seeds, **{"model": "sim:average", "turns": 1, "embeddings": False} | options)
+    return duet(seeds, **{"model": "sim:average", "turns": 1, "words_only": True} | options)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

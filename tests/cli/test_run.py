@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,12 @@ def test_bad_input_is_one_line_and_exit_status_two(cli):
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("leeboard: 'gpt-4o' names no provider")
     assert "openai:gpt-4o" in done.stderr
+
+
+def test_piped_text_is_utf8_whatever_the_locale(cli):
+    leeboard.run("Café or 茶?", number=True, model="sim:", agents=2)
+    legacy = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "Café or 茶?" in cli("runs", env=os.environ | legacy).stdout
 
 
 def test_help_imports_nothing_heavy():

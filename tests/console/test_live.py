@@ -125,7 +125,7 @@ def test_a_button_resumes_an_interrupted_run(tab, console, console_store, run):
 
 def test_each_conversation_of_a_duet_has_its_own_page(tab, console, console_store):
     seeds = ["It rained.", "The café shut."]
-    options = {"model": "sim:average", "turns": 1, "embeddings": False, "store": console_store}
+    options = {"model": "sim:average", "turns": 1, "words_only": True, "store": console_store}
     tab.goto(console.at(f"/runs/{leeboard.duet(seeds, **options).run}"))
     tab.get_by_role("link", name=seeds[1]).click()
     expect(tab.locator(".turns li").first).to_contain_text(seeds[1])

@@ -9,7 +9,7 @@ import leeboard
 from leeboard import Agent, LeeboardError
 from leeboard.runtime import retries
 from tests.support.billing_server import PASSING_FAULTS, BillingServer, typical_tokens
-from tests.support.teams import averager
+from tests.support.teams import averager, reply
 
 TEXTS = (
     "How many days will it take?",
@@ -124,3 +124,19 @@ def test_a_cost_limit_on_an_unpriced_model_is_refused_before_any_call():
     with BillingServer() as server, pytest.raises(LeeboardError, match="--price openai:m="):
         run_on(server, max_cost=1)
     assert not server.calls
+
+
+def test_a_bill_above_the_listed_price_is_charged_and_reserved_for_from_then_on():
+    bills = []
+
+    def gateway(messages):
+        bills.append(0.011)  # A hundred times the listed price.
+        text = reply(len(bills) ** 2)
+        return leeboard.Reply(text, leeboard.Usage(100, 10, cost=bills[-1]))
+
+    team = {"number": True, "agents": 3, "topology": "complete", "early_stop": False}
+    limits = {"max_cost": 0.3, "prices": {"python:1": (1, 1)}, "concurrency": 1}
+    result = leeboard.run("How much?", model=gateway, **team, **limits)
+    assert result.outcome == "out_of_budget"
+    assert result.cost == pytest.approx(sum(bills)) and len(bills) > 3 and sum(bills) <= 0.3
+    assert any("billed more than was reserved" in note for note in result.notes)

@@ -1,13 +1,13 @@
 """`audit`: revise a document through independent roles until it holds."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from leeboard.api.audit_team import AuditOptions, cast_roles
 from leeboard.api.driving import limits_or_default, start
+from leeboard.api.teams import as_list
 from leeboard.errors import LeeboardError
 from leeboard.files.documents import read_document
 from leeboard.files.text import PathLike, well_formed
@@ -20,6 +20,9 @@ from leeboard.runtime.account import PriceList
 from leeboard.runtime.blocking import blocking
 from leeboard.runtime.settings import Settings
 from leeboard.runtime.store import StorePath
+
+MOST_SOURCES = 100
+MOST_CONSTRAINTS = 200
 
 
 async def audit_async(
@@ -74,15 +77,18 @@ async def audit_async(
     filed = read_toml(team, AuditOptions).model_dump() if team else {}
     options = validated(AuditOptions, filed | {k: v for k, v in given.items() if v is not None})
     named = Functions()
-    writer, *reviewers = cast_roles(options, _listed(model), named)
-    raters: list[ModelLike] = _listed(panel) or [*options.panel]
-    paths: list[PathLike] = _listed(sources)
+    writer, *reviewers = cast_roles(options, as_list(model or ()), named)
+    raters: list[ModelLike] = as_list(panel or ()) or [*options.panel]
+    paths: list[PathLike] = as_list(sources or ())
+    rules = [*options.constraints, *as_list(constraints or ())]
+    if len(paths) > MOST_SOURCES or len(rules) > MOST_CONSTRAINTS:
+        raise LeeboardError(
+            f"An audit takes up to {MOST_SOURCES} sources and {MOST_CONSTRAINTS} constraints, not "
+            f"{len(paths):,} and {len(rules):,}. Join some, or leave some out."
+        )
+    rules = [" ".join(well_formed(rule).split()) for rule in rules]
     text, remarks = read_document(draft) if draft is not None else ("", [])
     read_sources, source_remarks = _read_sources(paths)
-    rules = (
-        " ".join(well_formed(rule).split())
-        for rule in (*options.constraints, *_listed(constraints))
-    )
     spec = AuditSpec(
         name="draft" if draft is None else well_formed(Path(draft).name),
         draft=text,
@@ -133,9 +139,3 @@ def _read_sources(paths: Sequence[PathLike]) -> tuple[tuple[Source, ...], list[s
         sources.append(Source(name=well_formed(name), text=text))
         remarks += unread
     return tuple(sources), remarks
-
-
-def _listed(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    return [value] if isinstance(value, str | os.PathLike) or callable(value) else list(value)

@@ -1,9 +1,10 @@
 """Who takes which role in an audit, from a team file and the caller's arguments."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
 from leeboard.errors import LeeboardError
 from leeboard.models.registry import Functions, ModelLike
@@ -25,12 +26,18 @@ STANDARD: dict[str, Checks] = {WRITER: "both", "analytical": "sources", TS_RATER
 MOST_ROLES = 20
 
 
+def _role_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w -]{0,39}", name):
+        raise ValueError("a name is 1 to 40 letters, digits, spaces or hyphens")
+    return name
+
+
 class RoleEntry(BaseModel):
     """A `[[roles]]` table. A standard role's name changes that role; any other adds a reviewer."""
 
     model_config = ConfigDict(extra="forbid")
 
-    name: Annotated[str, Field(pattern=r"^\w[\w -]{0,39}$")]
+    name: Annotated[str, AfterValidator(_role_name)]
     model: str | None = None
     base_url: str | None = None
     checks: Checks | None = None

@@ -34,6 +34,8 @@ class Fit:
     ceiling: float
     r2: float
     good: bool
+    delay_range: tuple[int, int]
+    """The shortest and longest delays that the series does not rule out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ class Checked:
         return sum(finding.wasted_tokens for finding in self.findings)
 
     def to_json(self) -> dict[str, Any]:
-        line = {
+        line: dict[str, Any] = {
             "source": self.source,
             "conversation": self.conversation,
             "turns": self.turns,
@@ -63,7 +65,9 @@ class Checked:
             "findings": [asdict(each) | {"turns": list(each.turns)} for each in self.findings],
             "notes": list(self.notes),
         }
-        return line | {"fit": asdict(self.fit)} if self.fit else line
+        if self.fit:
+            line["fit"] = asdict(self.fit) | {"delay_range": list(self.fit.delay_range)}
+        return line
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +153,11 @@ def _check_series(conversation: Conversation, truth: float | None) -> Explained:
                 f"The fit is poor (r2 = {fit.r2:.2f}): no one delay explains these moves, "
                 "so do not rely on its delay or dose."
             )
+        elif (least := fit.delay_range[0]) < (most := fit.delay_range[1]):
+            notes.append(
+                f"The delay is uncertain: anything from {least} to {most} rounds fits. "
+                "More rounds or more runs would narrow it."
+            )
     return Explained(
         conversation.source,
         conversation.title,
@@ -157,5 +166,5 @@ def _check_series(conversation: Conversation, truth: float | None) -> Explained:
         tuple(findings),
         tuple(notes),
         is_series=True,
-        fit=Fit(fit.delay, fit.dose, fit.ceiling, fit.r2, fit.good) if fit else None,
+        fit=Fit(*(getattr(fit, field.name) for field in fields(Fit))) if fit else None,
     )

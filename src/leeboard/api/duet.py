@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import TypeAlias, cast
 
 from leeboard.api.driving import limits_or_default, start
+from leeboard.api.teams import as_list
 from leeboard.errors import LeeboardError
 from leeboard.files.text import MIB, read_text, well_formed
 from leeboard.models.registry import Functions, ModelLike
@@ -23,6 +24,7 @@ Sentences: TypeAlias = str | os.PathLike[str] | Iterable[str]
 
 DEFAULT_MODELS = ("local:gpt2", "local:distilgpt2")
 MAX_SENTENCES = 10_000
+MAX_TURNS = 10_000
 _MODES: dict[str, Mode | None] = {"auto": None, "raw": "raw", "chat": "chat"}
 
 
@@ -127,9 +129,15 @@ def _check_numbers(
     temperature: float | None,
     strength: float | None,
 ) -> None:
-    for flag, count in (("turns", turns), ("memory", memory), ("max-tokens", max_tokens)):
-        if count is not None and (not isinstance(count, int) or count < 1):
-            raise LeeboardError(f"--{flag} must be a whole number of at least 1, not {count!r}.")
+    for flag, count, most in (
+        ("turns", turns, MAX_TURNS),
+        ("memory", memory, MAX_TURNS),
+        ("max-tokens", max_tokens, 1_000_000),
+    ):
+        if count is not None and not (isinstance(count, int) and 1 <= count <= most):
+            raise LeeboardError(
+                f"--{flag} must be a whole number from 1 to {most:,}, not {count!r}."
+            )
     if temperature is not None and not 0 <= temperature < math.inf:
         raise LeeboardError(f"--temperature must be 0 or more, not {temperature}.")
     if strength is not None and not 0 < strength < math.inf:
@@ -137,7 +145,7 @@ def _check_numbers(
 
 
 def _pair(model: ModelLike | Sequence[ModelLike]) -> Sequence[ModelLike]:
-    models = [model] if isinstance(model, str) or callable(model) else list(model)
+    models = as_list(model)
     if len(models) > 2:
         raise LeeboardError(
             f"A duet takes two models, not {len(models)}. For a third to be swapped in, "
@@ -147,7 +155,7 @@ def _pair(model: ModelLike | Sequence[ModelLike]) -> Sequence[ModelLike]:
 
 
 def _modes(mode: str | Sequence[str], models: int) -> tuple[Mode | None, ...]:
-    names = [mode] if isinstance(mode, str) else list(mode)
+    names = as_list(mode)
     if len(names) not in (1, models):
         raise LeeboardError(f"Give --mode once for all models, or once for each of the {models}.")
     modes = tuple(_MODES[_choice("mode", name, list(_MODES))] for name in names)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AliasChoices, BeforeValidator, Field, model_validator
 
 from leeboard.api.seating import models_of, seat_team
-from leeboard.api.teams import MAX_AGENTS, MAX_ROUNDS, Agent, Described, Names, Positive
+from leeboard.api.teams import MAX_AGENTS, MAX_ROUNDS, Agent, Described, Names, Positive, as_list
 from leeboard.errors import LeeboardError
 from leeboard.experiments.gold import likely_kind, pose
 from leeboard.experiments.policies import ALONE, POLICIES
@@ -26,15 +26,11 @@ MAX_TRIALS = 250_000
 _SPELLINGS = {"choices": "choice", "numbers": "number", "consensus": "run"}
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
 def _word(value: Any) -> Any:
     return _SPELLINGS.get(value.lower(), value.lower()) if isinstance(value, str) else value
 
 
-Values = Annotated[tuple[T, ...], BeforeValidator(_listed), Field(min_length=1)]
+Values = Annotated[tuple[T, ...], BeforeValidator(as_list), Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=2**53)]
 Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
 Seed = Annotated[int, Field(ge=0, le=2**53)]
@@ -73,7 +69,7 @@ class Experiment(Described):
     prices: dict[str, tuple[float, float]] = Field(default_factory=dict)
     base_url: str | None = None
     timeout: Positive | None = None
-    concurrency: Annotated[int, Field(ge=1, le=4096)] | None = None
+    concurrency: int | None = None
     requests_per_minute: Positive | None = None
     tokens_per_minute: Count | None = None
     share_calls: bool = False

@@ -148,7 +148,7 @@ def _talk(name: str, log: Conversation, truth: float | None, embeddings: bool) -
         return replace(talk, notes=[*log.notes, *talk.notes])
     checked = check_conversation(log, truth=truth)
     notes = list(checked.notes)
-    if fit := checked.fit:
+    if (fit := checked.fit) and fit.good:
         notes.append(
             f"The moves fit a verifier {fit.delay} rounds late with a dose of {fit.dose:.3g}, "
             f"where the ceiling is {fit.ceiling:.3g} (r² = {fit.r2:.2f})."

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
-from leeboard.api.teams import MAX_AGENTS, Agent, RunOptions, Verifier
+from leeboard.api.teams import LONGEST_TEXT, MAX_AGENTS, Agent, RunOptions, Verifier
 from leeboard.errors import LeeboardError
 from leeboard.files.graphs import load_graph
-from leeboard.files.text import MIB, read_text, well_formed
+from leeboard.files.text import read_text, well_formed
 from leeboard.files.toml import read_toml, validated
 from leeboard.models.registry import Functions
 from leeboard.protocols.consensus.answers import Answers, answers_for
@@ -27,7 +27,6 @@ from leeboard.theory.placement import place
 TeamSource: TypeAlias = str | os.PathLike[str] | Sequence[Agent] | None
 
 DEFAULT_AGENTS = 5
-NOTES_LIMIT = 4 * MIB
 _ANSWER_KEYS = ("choices", "number", "scores")
 
 
@@ -168,7 +167,7 @@ def _seats(
 
 
 def _read_all(paths: Sequence[Path]) -> str:
-    return "\n\n".join(read_text(path.expanduser(), limit=NOTES_LIMIT).strip() for path in paths)
+    return "\n\n".join(read_text(path.expanduser(), limit=LONGEST_TEXT).strip() for path in paths)
 
 
 def _belief(answers: Answers, value: Any, what: str) -> Any:

@@ -1,6 +1,7 @@
 """Teams and verifiers as users describe them, in Python or in a team file."""
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,14 +16,19 @@ from pydantic import (
     model_validator,
 )
 
+from leeboard.files.text import MIB
 from leeboard.runtime.commands import split_command
 
 MAX_AGENTS = 256
 MAX_ROUNDS = 1_000
+LONGEST_TEXT = 4 * MIB
+"""Of a question, or of a file of notes."""
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) or callable(value) else value
+def as_list(value: Any) -> list[Any]:
+    """One may be given where several are taken."""
+    single = isinstance(value, str | Mapping) or callable(value) or not isinstance(value, Iterable)
+    return [value] if single else list(value)
 
 
 def _names(value: Any) -> Any:
@@ -34,7 +40,14 @@ def _names(value: Any) -> Any:
 def _agent_name(name: str) -> str:
     if not 0 < len(name.strip()) <= 80 or len(name.strip().splitlines()) > 1:
         raise ValueError("a name is one line of 1 to 80 characters")
-    return name.strip()
+    return unicodedata.normalize("NFKC", name).strip()  # As a graph's file is read.
+
+
+def _question(text: str) -> str:
+    # Pydantic's own bound would refuse the lone surrogates that a command line can hold.
+    if len(text) > LONGEST_TEXT:
+        raise ValueError(f"it is over the limit of {LONGEST_TEXT // MIB} MiB")
+    return text
 
 
 def _model(value: Any) -> Any:
@@ -43,7 +56,7 @@ def _model(value: Any) -> Any:
     return value
 
 
-Files = Annotated[tuple[Path, ...], BeforeValidator(_listed)]
+Files = Annotated[tuple[Path, ...], BeforeValidator(as_list)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names), Field(max_length=100)]
 ModelName = Annotated[str | Callable[..., Any], BeforeValidator(_model)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -109,7 +122,7 @@ class Verifier(Described):
 class RunOptions(Described):
     """A team file's keys. The same names given as arguments take their place."""
 
-    question: str | None = None
+    question: Annotated[str, AfterValidator(_question)] | None = None
     choices: Names | None = None
     number: bool = False
     scores: Names | None = None
@@ -117,7 +130,7 @@ class RunOptions(Described):
         tuple[Agent, ...],
         Field(max_length=MAX_AGENTS, validation_alias=AliasChoices("agent", "agents")),
     ] = ()
-    model: Annotated[tuple[ModelName, ...], BeforeValidator(_listed)] = ()
+    model: Annotated[tuple[ModelName, ...], BeforeValidator(as_list)] = ()
     base_url: str | None = None
     budget: int | None = None
     max_cost: float | None = None

@@ -122,7 +122,7 @@ def _remarks(result: Explained) -> Iterator[str]:
             f"{side} the ceiling of {fit.ceiling:.3g} (r2 = {fit.r2:.2f})."
         )
         if fit.good and result.findings:
-            yield f"For a dose that settles, run: leeboard plan dose --delay {fit.delay}"
+            yield f"For a dose that settles, run: leeboard plan dose --delay {fit.delay_range[1]}"
     yield from (f"Note: {one_line(note, _WIDE)}" for note in result.notes)
 
 

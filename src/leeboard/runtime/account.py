@@ -20,6 +20,7 @@ PriceList = Mapping[str, tuple[float, float]]
 
 UNBILLED = Usage(0, 0)
 """Settle with this for a call that is known to have cost nothing."""
+_ROUNDING = Decimal("1e-9")
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,8 +165,7 @@ class Account:
                         if known and not given
                         else find_price(model, self._overrides, base_url)
                     )
-                    self._prices[model] = price = found or known
-                    self.record("price", model, price and price.to_json())
+                    self.set_price(model, found or known)
                 self._looked_up.add(model)
             price = self._prices[model]
         if price is None and self.ledger.limits.cost is not None:
@@ -174,6 +174,11 @@ class Account:
                 f"million tokens (--price {model}=0.15,0.60), or limit tokens with --budget."
             )
         return price
+
+    def set_price(self, model: str, price: Price | None) -> None:
+        with self._mutex:
+            self._prices[model] = price
+            self.record("price", model, price and price.to_json())
 
     async def reserve(self, key: str, quote: Quote, **details: object) -> Hold:
         """Set a call's worst case aside. `key` must be new within the run."""
@@ -191,7 +196,7 @@ class Account:
             if self.ledger.margins:
                 data["margins"] = dict(self.ledger.margins)
             self.record("settle", key, data)
-        if charge.tokens > hold.amount.tokens:
+        if charge.tokens > hold.amount.tokens or charge.cost > hold.amount.cost + _ROUNDING:
             self.note(
                 f"{hold.quote.model} billed more than was reserved for a call. The true figure is "
                 "charged, and later calls reserve more."

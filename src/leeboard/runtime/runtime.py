@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 LEAST_CAP = 96
 """A budget's last call may have its output cap lowered this far, but no further."""
+_NOTICED_MARKUP = Decimal("1.000001")
 _UNREPLAYED = ("start", "price", "note", "standing", "end")
 
 
@@ -209,10 +210,20 @@ class Runtime:
         kept = {"text": text, "cut_off": reply.cut_off, "charged": [charged.input, charged.output]}
         self.account.settle(attempt, hold, reply.usage, reply=kept)
         self._pace.settle(attempt, charged.total)
+        self._follow_bill(model, charged)
         # A count far below the prompt's size may leave cached tokens out, so it proves nothing.
         if reply.usage and model.remote and charged.input * 8 >= quote.prompt:
             self._prefix_tokens.setdefault(_prefix(model, request), charged.input)
         return Answered(text, reply.cut_off, charged)
+
+    def _follow_bill(self, model: Model, usage: Usage) -> None:
+        """A gateway may state a bill above the listed price. Later calls reserve at its rate."""
+        price = self._prices[model]
+        if price and usage.cost and (listed := price.cost(replace(usage, cost=None))):
+            markup = price.cost(usage) / listed
+            if markup > _NOTICED_MARKUP:
+                self._prices[model] = price.times(markup)
+                self.account.set_price(model.name, self._prices[model])
 
     async def _complete(self, model: Model, request: Request) -> Reply:
         seconds = self.settings.timeout

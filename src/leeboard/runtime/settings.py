@@ -11,6 +11,7 @@ from leeboard.models.registry import DEFAULT_MODEL, SERVED
 
 DEFAULT_TIMEOUT = 120.0
 DEFAULT_CONCURRENCY = 64
+MAX_CONCURRENCY = 4096
 
 
 def holds_no_secret(url: str) -> bool:
@@ -68,8 +69,10 @@ class Settings:
             raise LeeboardError(
                 f"--timeout must be a number of seconds above 0, not {self.timeout}."
             )
-        if self.concurrency < 1:
-            raise LeeboardError(f"--concurrency must be at least 1, not {self.concurrency}.")
+        if not 1 <= self.concurrency <= MAX_CONCURRENCY:
+            raise LeeboardError(
+                f"--concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency}."
+            )
 
     @classmethod
     def of(cls, models: Iterable[str], **given: Any) -> "Settings":
