@@ -13,9 +13,6 @@ class Estimate(Frozen):
     low: float | None = None
     high: float | None = None
 
-    def show(self, form: str, scale: float = 1) -> str:
-        return shown(self, form, scale)
-
 
 def shown(estimate: Estimate, form: str, scale: float = 1) -> str:
     if estimate.low is None or estimate.high is None:
