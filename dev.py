@@ -39,7 +39,8 @@ def run(program, *arguments, home=MAIN):
 
 def install(name, home=MAIN):
     lock = ROOT / "requirements" / f"{name}.txt"
-    wanted = hashlib.sha256(lock.read_bytes() + os.fsencode(ROOT)).hexdigest()
+    inputs = (lock, ROOT / "pyproject.toml", ROOT / "src/leeboard/version.py")
+    wanted = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + os.fsencode(ROOT)).hexdigest()
     stamp = home / f"{name}.installed"
     if stamp.exists() and stamp.read_text() == wanted:
         return
