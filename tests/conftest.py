@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 # A background job inherits an ignored SIGINT, and would pass that on to the commands under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Some tests load onnxruntime before Leeboard can switch its telemetry off.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OLLAMA_")
 
 
