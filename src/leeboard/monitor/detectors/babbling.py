@@ -25,6 +25,8 @@ def detect(history: History) -> Signal | None:
     run = trailing(history, _babbles)
     if len(run) < LEAST_TURNS or len({message.speaker for message in run}) < 2:
         return None
+    if all(message.novelty > 0.5 for message in run):
+        return None  # lists or padding, around something new each time
     said = next((quoted(message.text) for message in run if message.text.strip()), "blank lines")
     return Signal(
         "collapse",

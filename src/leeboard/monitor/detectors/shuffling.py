@@ -48,6 +48,8 @@ def _reuses_words(history: History, index: int) -> bool:
 def _is_shuffled(history: History, rows: Sequence[Message]) -> bool:
     if len(rows) < LEAST or novelty(rows) > MOST_NOVELTY:
         return False
+    if len({row.key for row in rows}) < LEAST - 1:
+        return False  # A panel's rankings may stand. Exact repeats are another detector's.
     frame = common_frame([row.words for row in rows])
     if any(len(frame) < LEAST_FRAME * len(row.words) for row in rows):
         return False
