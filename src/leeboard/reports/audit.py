@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from rapidfuzz.distance import Indel
 
-from leeboard.protocols.audit.results import AuditResult, Objection, Pass
+from leeboard.protocols.audit.results import CODE, AuditResult, Objection, Pass
 from leeboard.protocols.audit.spec import AuditSpec
 from leeboard.reports import style
 from leeboard.reports.charts import legend, new_chart
@@ -72,12 +72,12 @@ def view(subject: Subject) -> Page:
         origin=listed(list(dict.fromkeys(role.model for role in roles))),
         facts=_facts(result, spec),
         sections=[
-            Section("", [*_charts(passes, spec), *spend_charts(store, result)]),
             Section("Objections", _objections(result.objections, anchor)),
             Section("What changed", _changes(passes, result.best_pass, anchor)),
             Section("The best draft", draft if result.draft else []),
+            Section("Pass by pass", [*_charts(passes, spec), *spend_charts(store, result)]),
             Section("Constraints", [Table(["Constraint", "Checked by"], rules)] if rules else []),
-            Section("On copies with seeded faults", _calibration(result)),
+            Section("How far to trust it", _calibration(result)),
             Section("The panel", _panel(result)),
             Section("Transfers", _transfers(subject)),
         ],
@@ -107,7 +107,13 @@ def _facts(result: AuditResult, spec: AuditSpec) -> list[Fact]:
             Fact("Transparency", f"{result.ts:.2f}", f"{spec.least_ts:g} needed", result.ts)
         )
     if result.gamma is not None:
-        facts.append(Fact("Contraction γ", number(result.gamma, 2), "below 1, the drafts settle"))
+        facts.append(
+            Fact(
+                "Contraction γ",
+                number(result.gamma, 2),
+                "below 1, the drafts settle",
+            )
+        )
     return facts
 
 
@@ -165,7 +171,7 @@ def _objections(objections: Sequence[Objection], anchor: str) -> list[Block]:
     cards: list[Block] = [
         Card(
             f"{each.id}. {f'Passage {each.passage}' if each.passage else 'The whole draft'}, "
-            f"by {each.role} in pass {each.raised}",
+            f"raised in pass {each.raised} by {_raiser(each)}",
             _STATES[each.state][0],
             [
                 ("The draft said", clip(each.quote, 1000)),
@@ -178,6 +184,10 @@ def _objections(objections: Sequence[Objection], anchor: str) -> list[Block]:
     if rest := cards[_OPEN_CARDS:]:
         return [*cards[:_OPEN_CARDS], Fold(f"{anchor}-objections", f"{len(rest):,} more", rest)]
     return cards
+
+
+def _raiser(objection: Objection) -> str:
+    return "a check in code" if objection.role == CODE else f"the {objection.role} role"
 
 
 def _changes(passes: Sequence[Pass], best: int | None, anchor: str) -> list[Block]:
@@ -224,7 +234,8 @@ def _calibration(result: AuditResult) -> list[Block]:
         if (found := getattr(result.calibration, field, None))
     ]
     columns = ["Score", "Value", "95% interval", "Cases"]
-    return [Table(columns, rows, columns[1:])] if rows else []
+    how = Prose("The audit was run again on copies of the draft into which known faults were put.")
+    return [how, Table(columns, rows, columns[1:])] if rows else []
 
 
 def _panel(result: AuditResult) -> list[Block]:

@@ -111,8 +111,8 @@ def talks_page(
     ]
     waste = f", wasting {'about ' * estimated}{count(wasted, 'token')}" if wasted else ""
     if wasted:
-        share = wasted / max(spent, wasted)
-        facts.append(Fact("Tokens wasted", f"{wasted:,}", f"{share:.0%} of all", share))
+        share, basis = wasted / max(spent, wasted), ", estimated from the text" * estimated
+        facts.append(Fact("Tokens wasted", f"{wasted:,}", f"{share:.0%} of all{basis}", share))
     return Page(
         title=title,
         verdict=f"{f'{flagged:,}' if flagged else 'None'} of {total:,} conversations "
@@ -155,7 +155,7 @@ def _tables(
             ]
             for row in part
         ]
-        columns = ["Conversation", "Verdict", "Wasted", "Onset", "Length"]
+        columns = ["Conversation", "Verdict", "Tokens wasted", "Began at", "Length"]
         if not rows[0].wasted:
             columns, cells = [*columns[:2], *columns[3:]], [[*c[:2], *c[3:]] for c in cells]
         return Table(columns, cells, columns[2:])

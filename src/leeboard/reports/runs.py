@@ -57,7 +57,8 @@ def _remarks(result: Result, in_console: bool) -> list[str]:
     remarks = []
     if result.unconfirmed_tokens and result.outcome != "running":
         remarks.append(
-            f"{result.unconfirmed_tokens:,} of the tokens are the worst case of calls with no bill."
+            f"Calls that reported no usage are counted at their worst case, which makes "
+            f"{result.unconfirmed_tokens:,} of these tokens. The true figure may be far lower."
         )
     step = {
         "waiting": "" if in_console else f"inbox {result.run}",

@@ -29,8 +29,8 @@ def view(subject: Subject) -> Page:
         sections = [Section("Accuracy and tokens", [*charts, _scores(result.scores)])]
     if result.comparisons:
         caution = Prose(
-            "Each row compares two cells on the same questions and seeds. Intervals are 95%, over "
-            "questions, and are not widened for the number of rows."
+            "Each row compares two policies on the same questions and seeds. Intervals are 95%, "
+            "over questions, and are not widened for the number of rows."
         )
         sections.append(Section("Paired comparisons", [caution, _comparisons(result.comparisons)]))
     verdict = headline(result)
@@ -50,6 +50,8 @@ def headline(result: SweepResult) -> str:
     if len(marked) < 2:
         return ""
     best, cheapest = max(marked), max(marked, key=lambda each: (each[1], each[0]))
+    if best[0] == 0:
+        return "No policy got any answer right."
     if best == cheapest:
         return f"Nothing scored above {best[2]} ({best[0]:.0%}), which is also the cheapest."
     text = f"{best[2]} scored highest: {best[0]:.0%} against {cheapest[0]:.0%} for {cheapest[2]}"
@@ -118,7 +120,7 @@ def _gains(comparisons: Sequence[Comparison]) -> Chart:
 
 
 def _scores(scores: Sequence[Score]) -> Table:
-    columns = ["Policy", "Accuracy, %", "Tokens a question", "Rounds"]
+    columns = ["Policy", "Accuracy, % (95% interval)", "Tokens a question", "Rounds"]
     rows = [
         [
             each.label,

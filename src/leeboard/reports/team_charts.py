@@ -79,6 +79,8 @@ def hearing_chart(agents: Sequence[str], rounds: Sequence[Round]) -> Chart:
         "A line joins two that heard each other, and an arrow points to one that only listened. "
         "A hollow agent was not called."
     )
+    if any(rounds[pick].plan.graph == "reseated" for pick in picks):
+        caption += " A reseated ring puts those who disagree side by side."
     if len(picks) < len(rounds):
         caption += f" {len(picks)} of {len(rounds)} rounds are shown."
     return Chart("hearing", "Who heard whom", caption, figure)

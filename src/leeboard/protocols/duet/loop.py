@@ -63,18 +63,12 @@ class _Stage:
     def result(self) -> DuetResult:
         findings = tuple(finding for talk in self.talks for finding in talk.findings)
         worst = max(findings, key=lambda finding: finding.wasted_tokens, default=None)
-        notes = (
-            f"Seed {talk.name}: {note}" if talk.name else note
-            for talk in self.talks
-            for note in talk.monitor.notes
-        )
         whole = {
             "turns": self._written,
             "verdict": worst.kind if worst else "healthy",
             "findings": findings,
             "interventions": tuple(each for talk in self.talks for each in talk.interventions),
             "duets": tuple(talk.summary() for talk in self.talks),
-            "notes": tuple(notes),
         }
         return self._outline.model_copy(update=whole)
 
@@ -116,7 +110,7 @@ def _reason(result: DuetResult) -> str:
 def _found(result: DuetResult) -> str:
     onsets = {each.conversation: each.onset for each in reversed(result.findings)}
     if not onsets:
-        return f"The monitor found no collapse in {count(result.turns, 'turn')}"
+        return f"The monitor found no collapse in the {count(result.turns, 'turn')} after the seed"
     onset = median_low(onsets.values())
     if len(result.duets) == 1:
         return f"The duet got stuck at turn {onset} of {result.turns}"
