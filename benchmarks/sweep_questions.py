@@ -1,4 +1,4 @@
-"""MMLU questions for the study of teams: as they are, and split so that no agent can answer."""
+"""MMLU questions for the study of teams: as they are, and with evidence dealt among the agents."""
 
 import csv
 import random
@@ -6,12 +6,10 @@ from pathlib import Path
 
 from benchmarks.support import data_folder
 
-LONGEST = 220
-"""Characters in a question and its options. Short ones are what a small CPU can pay for."""
-LONGEST_PART = 110
-"""An agent's reason is at most 40 tokens on the embedded model, and must hold its part."""
+# In characters. Short questions are what two cores can pay for.
+LONGEST_ROW, LONGEST_QUESTION, LONGEST_PAIR = 170, 68, 65
+AGENTS = 3
 TUNING, REPORTED = 40, 200
-SPLIT_QUESTION = "Which option answers the quiz question? Each of you holds a part of the quiz."
 
 
 def short_questions() -> list[list[str]]:
@@ -21,21 +19,23 @@ def short_questions() -> list[list[str]]:
         with path.open(encoding="utf-8", newline="") as file:
             for row in csv.reader(file):
                 cells = [" ".join(cell.split()) for cell in row]
-                if len("".join(cells)) <= LONGEST and max(map(len, parts(cells))) <= LONGEST_PART:
-                    rows[cells[0]] = cells
+                question, a, b, c, d = (len(cell.rstrip(".")) for cell in cells[:5])
+                is_short = question <= LONGEST_QUESTION and max(a + b, c + d) <= LONGEST_PAIR
+                if is_short and len("".join(cells)) <= LONGEST_ROW:
+                    rows[cells[0]] = [cells[0], *(o.rstrip(".") for o in cells[1:5]), cells[5]]
     shuffled = list(rows.values())
     random.Random(0).shuffle(shuffled)
-    return shuffled
+    return [row for row in shuffled if len({option.lower() for option in row[1:5]}) == 4]
 
 
-def parts(row: list[str]) -> list[str]:
-    """One agent has only the question. The others have two options each, and no question."""
-    question, a, b, c, d = (cell.rstrip(".") for cell in row[:5])
-    return [
-        f"The quiz question is: {question}",
-        f"Option A is {a}. Option B is {b}.",
-        f"Option C is {c}. Option D is {d}.",
-    ]
+def deal(rows: list[list[str]]) -> list[list[str]]:
+    """For each row, a card of the answer key for each agent. One card is this question's."""
+    cards = [f"{row[1 + 'ABCD'.index(row[5])]} is the answer to: {row[0]}" for row in rows]
+    chance, hands = random.Random(0), []
+    for at, card in enumerate(cards):
+        hand = [card, *chance.sample(cards[:at] + cards[at + 1 :], AGENTS - 1)]
+        hands.append(chance.sample(hand, AGENTS))
+    return hands
 
 
 def write_questions(folder: Path) -> None:
@@ -47,7 +47,7 @@ def write_questions(folder: Path) -> None:
     for name, chosen in (sets | {"public-tuning": tuning, "split-tuning": tuning}).items():
         table = [["question", *"ABCD", "answer"], *chosen]
         if name.startswith("split"):
-            table = [["question", "evidence_1", "evidence_2", "evidence_3", "answer"]]
-            table += [[SPLIT_QUESTION, *parts(row), row[5]] for row in chosen]
+            hands = [[f"evidence_{agent + 1}" for agent in range(AGENTS)], *deal(chosen)]
+            table = [row + hand for row, hand in zip(table, hands, strict=True)]
         with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(table)

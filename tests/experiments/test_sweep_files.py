@@ -60,7 +60,7 @@ def test_without_gold_answers_or_the_extra_there_is_still_a_table(tmp_path, monk
     result = leeboard.sweep(experiment, out=tmp_path / "out")
     assert {row["correct"] for row in rows_of(result.table)} == {""}
     assert result.parquet is None
-    assert any("[sweep]" in note for note in result.notes)
+    assert any("'sweep' extra" in note for note in result.notes)
     assert all(each.gain is None and each.token_ratio for each in result.comparisons)
 
 

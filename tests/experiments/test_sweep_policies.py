@@ -129,3 +129,22 @@ def test_a_real_model_is_swept(tmp_path):
     assert [row["correct"] for row in rows] == [str(int(r["answer"] == r["gold"])) for r in rows]
     assert {row["answer"] for row in rows} <= {"A", "B"}
     assert result.trials == 2
+
+
+def test_options_can_go_by_their_text_unless_they_repeat(tmp_path):
+    questions = tmp_path / "questions.csv"
+    questions.write_text("question,A,B,answer\nLess?,1,-1,B\nMore?,1,-1,A\nSame?,x,x,B\n")
+    with BillingServer(lambda messages: reply({"-1": 1, "B": 1})) as server:
+        experiment = {"questions": questions, "lettered": False, "policy": "single"}
+        result = leeboard.sweep(
+            experiment | {"model": "openai:test", "base_url": server.url}, out=tmp_path / "out"
+        )
+    marked = [(row["gold"].lstrip("'"), row["correct"]) for row in rows_of(result.table)]
+    assert marked == [("-1", "1"), ("1", "0"), ("B", "1")]
+
+
+def test_a_stray_text_among_numbers_is_named(tmp_path):
+    questions = tmp_path / "questions.csv"
+    questions.write_text("question,answer\n" + "How many?,3\n" * 5 + "How far?,#DIV/0!\n")
+    with pytest.raises(leeboard.LeeboardError, match=r"7.*#DIV/0!.* not a number"):
+        leeboard.sweep({"questions": questions, "model": "sim:"}, out=tmp_path / "out")

@@ -129,6 +129,7 @@ class _FarModel(Model):
         self._twin = twin = make_model(*recipe)
         self._overhead = 0
         self.name, self.free, self.remote = twin.name, twin.free, twin.remote
+        self.weighs_options = twin.weighs_options
         self.output_slack = twin.output_slack
 
     async def open(self) -> None:

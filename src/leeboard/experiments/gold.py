@@ -14,16 +14,27 @@ from leeboard.protocols.consensus.beliefs import match_option
 from leeboard.protocols.consensus.meaning import same_words
 from leeboard.protocols.consensus.spec import AnswerKind
 
+STRAYS = 0.2
+"""Up to this share of texts among numbers is more likely a slip than meant."""
+
 
 def likely_kind(entries: Sequence[Entry]) -> AnswerKind:
     if any(entry.choices for entry in entries):
         return "choice"
-    golds = [str(entry.gold) for entry in entries if entry.gold is not None]
-    return "number" if golds and all(map(is_number, golds)) else "text"
+    marked = [entry for entry in entries if entry.gold is not None]
+    others = [entry for entry in marked if not is_number(str(entry.gold))]
+    if others and len(others) <= STRAYS * len(marked):
+        raise LeeboardError(
+            f"{others[0].where}: {str(others[0].gold)[:40]!r} is not a number, as most answers "
+            'are. Correct it, or set answer = "text".'
+        )
+    return "number" if marked and not others else "text"
 
 
-def pose(entry: Entry, number: int, kind: AnswerKind, choices: tuple[str, ...]) -> Question:
-    """A question's own choices are lettered. `choices` serve for one that has none."""
+def pose(
+    entry: Entry, number: int, kind: AnswerKind, choices: tuple[str, ...], lettered: bool = True
+) -> Question:
+    """`choices` serve for a question that has none. Its own go by letter, or else by their text."""
     text, options = entry.text, choices if kind == "choice" else ()
     if kind == "choice" and entry.choices:
         options = tuple(ascii_uppercase[: len(entry.choices)])
@@ -34,19 +45,25 @@ def pose(entry: Entry, number: int, kind: AnswerKind, choices: tuple[str, ...]) 
             'choices = ["yes", "no"] in the experiment file.'
         )
     gold = _gold(entry, kind, options)
+    # Options that repeat or are blank can only be told apart by their letters.
+    if options and not lettered and len(set(filter(None, entry.choices))) == len(options):
+        gold = dict(zip(options, entry.choices, strict=True)).get(str(gold))
+        text, options = entry.text, entry.choices
     return Question(
         id=entry.id or str(number), text=text, gold=gold, options=options, evidence=entry.evidence
     )
 
 
-def is_correct(answer: Any, gold: float | str | None, within: float) -> bool | None:
+def is_correct(
+    answer: Any, gold: float | str | None, within: float, kind: AnswerKind = "text"
+) -> bool | None:
     """No answer is a wrong one. `within` is a share of a gold number."""
     if gold is None:
         return None
     if answer is None:
         return False
     if isinstance(gold, str):
-        return same_words(answer, gold)
+        return bool(answer == gold) if kind == "choice" else same_words(answer, gold)
     return abs(answer - gold) <= within * abs(gold) or math.isclose(answer, gold, abs_tol=1e-12)
 
 

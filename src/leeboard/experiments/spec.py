@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from leeboard.protocols.consensus.spec import AnswerKind, Frozen, RunSpec
+from leeboard.protocols.consensus.spec import AnswerKind, RunSpec
+from leeboard.protocols.frozen import Frozen
 
 
 class Question(Frozen):

@@ -49,7 +49,7 @@ class Block:
         priced = all(self.door.account.price(seat.model) for seat in team.seats if not seat.fixed)
         return Trial(
             answer=result.answer,
-            correct=is_correct(result.answer, self.question.gold, self.spec.within),
+            correct=is_correct(result.answer, self.question.gold, self.spec.within, team.answer),
             outcome=result.outcome,
             rounds=result.rounds,
             calls=runtime.calls,
@@ -62,7 +62,8 @@ class Block:
         self, cell: int, step: str, model: Model, request: Request, speaker: str
     ) -> Answered:
         # Plans are not journaled, so the key names the request: replay cannot misplace a reply.
-        asked = repr((step, model.name, request, None if self.spec.share_calls else cell))
+        sent = request if model.name.startswith("sim:") else replace(request, scene=None)
+        asked = repr((step, model.name, sent, None if self.spec.share_calls else cell))
         digest = hashlib.blake2b(asked.encode(errors="replace"), digest_size=8).hexdigest()
         key = f"{self.number}/{self.seed}/{digest}"
         if key in self.calls:

@@ -6,8 +6,9 @@ import pytest
 
 import leeboard
 from leeboard import Agent, Reply, Usage
-from leeboard.protocols.consensus import meaning, planning, speaking
+from leeboard.protocols.consensus import meaning, planning, prompting
 from leeboard.protocols.consensus.answers import answers_for
+from tests.support.embedders import no_embedding_model
 from tests.support.teams import averager, beliefs_in, name_in, reply
 
 
@@ -111,7 +112,7 @@ def test_a_team_that_will_not_move_is_split_and_keeps_its_budget():
     result = simulate(team, "sim:stubborn", number=False, choices="A,B")
     assert (result.outcome, result.answer, result.rounds) == ("split", "A", 3)
     assert [each.agent for each in result.dissent] == ["a3", "a4"]
-    assert result.topologies[-1] == "complete"
+    assert list(result.topologies[1:]) == ["dissenters", "majority"]
 
 
 def test_a_team_that_swaps_sides_for_ever_is_stalled():
@@ -172,8 +173,8 @@ def test_a_users_graph_decides_who_hears_whom(tmp_path):
 
 def test_a_run_resumes_after_its_prompts_and_policy_have_changed(monkeypatch):
     stopped = simulate(agents=8, budget=6000, tolerance=0.001)
-    render = speaking.render
-    monkeypatch.setattr(speaking, "render", lambda *a, **k: "Reworded. " + render(*a, **k))
+    render = prompting.render
+    monkeypatch.setattr(prompting, "render", lambda *a, **k: "Reworded. " + render(*a, **k))
     monkeypatch.setattr(planning, "NO_NEWS", 0.0)
     monkeypatch.setattr(planning, "HORIZON", 1)
     result = leeboard.resume(stopped.run, budget=100_000)
@@ -218,12 +219,9 @@ def test_free_text_is_compared_by_meaning(one, other, agreed):
     assert (state.agreed, state.answer, state.dissent[-1]) == (agreed, one, not agreed)
 
 
-def test_free_text_falls_back_on_spelling_and_says_so(monkeypatch):
-    def offline():
-        raise leeboard.LeeboardError("No network.")
-
-    monkeypatch.setattr("leeboard.models.embedding.load_embedder", offline)
+def test_free_text_falls_back_on_spelling_and_says_so():
     notes = []
-    one, other = meaning.Meanings(notes.append).vectors(["tea", "coffee"])
+    with no_embedding_model():
+        one, other = meaning.Meanings(notes.append).vectors(["tea", "coffee"])
     assert one @ other < 0.5
     assert "spelling" in notes[0]

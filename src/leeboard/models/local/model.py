@@ -49,6 +49,7 @@ class LocalModel(Model):
 
     free = True
     remote = False
+    weighs_options = True
 
     def __init__(self, name: str = "local:smollm2") -> None:
         self.name = name

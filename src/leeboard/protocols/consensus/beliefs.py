@@ -11,16 +11,27 @@ from leeboard.files.text import well_formed
 LARGEST = 1e150
 LONGEST_TEXT = 8_000
 _NUMBER = re.compile(
-    r"(?P<sign>-?)[$€£¥]?(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)"
-    r"(?P<power>[eE][-+]?\d+)?(?:\s*(?P<word>thousand|million|billion|trillion)\b)?"
+    r"(?P<sign>-?)(?P<currency>[$€£¥]?)"
+    r"(?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:[.,]\d+)?|\.\d+)"
+    r"(?P<power>e[-+]?\d+)?(?P<gap> ?)(?P<word>[a-z]*)"
 )
-_WORDS = {None: 1.0, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_MINUS = re.compile(r"[−–]|\b(?:minus|negative) ")
+_WORDS = {
+    "hundred": 1e2,
+    "thousand": 1e3,
+    "million": 1e6,
+    "billion": 1e9,
+    "bn": 1e9,
+    "trillion": 1e12,
+}
+_MONEY_WORDS = {"k": 1e3, "m": 1e6, "b": 1e9}
+"""Without a currency, "5 m" is metres and "300 K" a temperature. Only "5k" is plain enough."""
 
 
 def read_number(value: Any) -> float:
     """A number, or a text that holds exactly one, such as "about $1,200"."""
     if isinstance(value, str):
-        text = unicodedata.normalize("NFKC", value[:200]).replace("−", "-").lower()
+        text = _MINUS.sub("-", " ".join(unicodedata.normalize("NFKC", value[:200]).split()).lower())
         found = list(_NUMBER.finditer(text))
         if len(found) != 1:
             raise ValueError("the belief must be one number")
@@ -28,7 +39,9 @@ def read_number(value: Any) -> float:
         digits = parts["digits"]
         grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits)
         digits = digits.replace(",", "" if grouped else ".")
-        value = float(parts["sign"] + digits + (parts["power"] or "")) * _WORDS[parts["word"]]
+        is_short = parts["currency"] or parts["gap"] + parts["word"] == "k"
+        scale = (_WORDS | _MONEY_WORDS if is_short else _WORDS).get(parts["word"], 1.0)
+        value = float(parts["sign"] + digits + (parts["power"] or "")) * scale
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) <= LARGEST:
         raise ValueError("the belief must be a finite number")
     return float(value)

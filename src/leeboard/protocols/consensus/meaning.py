@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from leeboard.errors import LeeboardError
+from leeboard.models.embedding import LazyEmbedder
 from leeboard.theory.graph import Floats
 
 _SPELLING_SIZE = 1024
@@ -23,34 +23,26 @@ def same_words(one: str, other: str) -> bool:
 class Meanings:
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
-        self._embedded: dict[str, Floats] = {}
-        self._can_embed = True
+        self._embedder = LazyEmbedder()
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         plain = [plain_words(text) for text in texts]
         if len(set(plain)) == 1:
             return np.ones((len(plain), 1))
         # The embedding model knows English. To it, most other scripts are one unknown word.
-        if all(map(_is_latin, plain)) and self._embed(plain):
-            rows = np.array([self._embedded[text] for text in plain])
-        else:
+        rows = self._embed(plain) if all(map(_is_latin, plain)) else None
+        if rows is None:
             rows = np.array([_spelling(text) for text in plain])
         # Embeddings barely tell "42 days" from "45 days", or "ship it" from "don't ship it".
         claims = [(frozenset(_FIGURE.findall(text)), bool(_DENIAL.search(text))) for text in plain]
         kinds = list(dict.fromkeys(claims))
         return np.hstack([rows, _CLASH * np.eye(len(kinds))[[kinds.index(c) for c in claims]]])
 
-    def _embed(self, texts: Sequence[str]) -> bool:
-        from leeboard.models.embedding import load_embedder
-
-        new = list(set(texts) - self._embedded.keys())
-        if new and self._can_embed:
-            try:
-                self._embedded.update(zip(new, load_embedder()(new).astype(float), strict=True))
-            except LeeboardError as error:
-                self._can_embed = False
-                self._note(f"Answers were compared by their spelling, not their meaning. {error}")
-        return self._can_embed
+    def _embed(self, texts: Sequence[str]) -> Floats | None:
+        rows = self._embedder(texts)
+        if failure := self._embedder.failure:
+            self._note(f"Answers were compared by their spelling, not their meaning. {failure}")
+        return None if failure else rows.astype(float)
 
 
 def plain_words(text: str) -> str:

@@ -28,7 +28,8 @@ def first_plan(team: Team) -> Plan:
     hears: dict[str, dict[str, float]] = {
         name: {} for name, speaker in team.speakers.items() if speaker.seat.start is None
     }
-    plan = Plan(graph="alone", hears=hears)
+    facts_first = team.spec.answer == "choice" and team.has_private_notes
+    plan = Plan(graph="alone", hears=hears, facts_first=facts_first)
     runtime, needed = team.runtime, NOTHING
     for name in hears:
         speaker = team.speakers[name]
@@ -56,6 +57,7 @@ class Planner:
         self._names = list(self._last.views)
         self._beliefs = team.answers.vectors([view.belief for view in self._last.views.values()])
         self._tariff = Tariff(team, history)
+        self._facts_first = len(history) == 1 and self._last.plan.facts_first
         self._amounts: dict[tuple[int, ...], Amount] = {}
         self._in_money = team.runtime.account.ledger.limits.cost is not None
         rates = (
@@ -86,6 +88,7 @@ class Planner:
                 return Plan(
                     graph=step.graph,
                     hears=hears,
+                    facts_first=self._facts_first,
                     advice=dict(advice),
                     expected_share=theory.disagreement(mixed) / now if now else 1.0,
                     expected_move=theory.spread(mixed - self._beliefs),
@@ -104,14 +107,35 @@ class Planner:
         then = self._history[-2].disagreement if len(self._history) > 1 else math.inf
         # No team is given up on before everyone has heard everyone.
         stuck = last.disagreement > max(0.9 * then, last.tolerance)
-        steps = [everyone] if stuck or len(self._names) <= 3 else [*path.steps[:1]]
-        if steps and steps[0].graph == "reseated":
-            return steps
-        return [*steps, next_step("reseated", self._beliefs, self._outlook)]
+        all_at_once = stuck or self._facts_first or len(self._names) <= 3
+        steps = [everyone] if all_at_once else [*path.steps[:1]]
+        if not steps or steps[0].graph != "reseated":
+            steps.append(next_step("reseated", self._beliefs, self._outlook))
+        side = self._one_side(everyone)
+        return [side, *steps] if side and side.cost < steps[0].cost else steps
+
+    def _one_side(self, everyone: Step) -> Step | None:
+        """On a choice, the dissenters hear the team. If they hold out, the others hear them.
+
+        A choice is settled once all put one option first, and those who already do need not talk.
+        """
+        spec, last = self._team.spec, self._last
+        by_first_option = spec.answer == "choice" and spec.tolerance is None
+        if not (by_first_option and spec.early_stop) or spec.verifier or self._facts_first:
+            return None
+        voters = set(self._team.voters(last.views))
+        side, graph = voters.intersection(last.dissent), "dissenters"
+        if last.plan.graph == graph:
+            side, graph = voters - side, "majority"
+        speaks = np.array([name in side for name in self._names])
+        mixing = np.where(speaks[:, None], everyone.mixing, np.eye(len(speaks)))
+        cost = self._measure(sum((self._tariff.call(n, len(speaks) - 1) for n in side), NOTHING))
+        left = theory.disagreement(mixing @ self._beliefs)
+        return Step(graph, mixing, cost, left) if side else None
 
     def _hears(self, mixing: Floats, advice: Mapping[str, Advice]) -> dict[str, dict[str, float]]:
         spec, hears = self._team.spec, {}
-        thrifty = spec.topology == "auto" and spec.early_stop
+        thrifty = spec.topology == "auto" and spec.early_stop and not self._facts_first
         for row, name in enumerate(self._names):
             peers = [int(peer) for peer in np.flatnonzero(mixing[row]) if peer != row]
             gaps = np.linalg.norm(self._beliefs[peers] - self._beliefs[row], axis=1)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from leeboard.protocols.consensus.spec import Frozen
+from leeboard.protocols.frozen import Frozen
 
 
 class View(Frozen):
@@ -52,6 +52,8 @@ class Plan(Frozen):
 
     graph: str
     hears: dict[str, dict[str, float]]
+    facts_first: bool = False
+    """In the first round agents tell what only they know, and in the second they hear it."""
     advice: dict[str, Advice] = Field(default_factory=dict)
     verdicts: tuple[Verdict, ...] = ()
     """Those that came in since the last plan."""

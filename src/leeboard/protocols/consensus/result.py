@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from leeboard.protocols.consensus.records import Forecast, Round, Verdict
-from leeboard.protocols.consensus.spec import Frozen
+from leeboard.protocols.frozen import Frozen
 from leeboard.runtime.results import Result
 
 

@@ -1,16 +1,14 @@
 """One agent's turn: its prompt, its call, and a second try where the reply is no use."""
 
-import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from leeboard.files.text import well_formed
-from leeboard.models.base import Field, Message, Model, Request, Scene, Usage
+from leeboard.models.base import Field, Model, Request, Scene, Usage
 from leeboard.protocols.consensus.answers import Answers, Texts
+from leeboard.protocols.consensus.prompting import LONGEST_REASON, Prompts, WeighedPrompts
 from leeboard.protocols.consensus.records import Plan, View
 from leeboard.protocols.consensus.spec import RunSpec, Seat
-from leeboard.protocols.prompts import render
 from leeboard.protocols.replies import find_json, without_thinking
 from leeboard.runtime.halts import CallFailed
 from leeboard.runtime.runtime import Runtime
@@ -18,7 +16,6 @@ from leeboard.runtime.runtime import Runtime
 TRIES = 3
 CAP_GROWTH = 4
 """A reasoning model can spend its whole cap before it writes, so a cut-off reply gets more room."""
-LONGEST_REASON = 600
 REASON = Field("reason", "text", max_tokens=40)
 
 
@@ -33,15 +30,8 @@ class Speaker:
         self.seat, self.model = seat, model
         self._spec, self._answers = spec, answers
         self._cap = spec.max_tokens
-        brief = render(
-            "consensus/brief.jinja",
-            question=spec.question,
-            shape=answers.shape,
-            name=seat.name,
-            persona=seat.persona,
-            notes=seat.notes,
-        )
-        self._brief = Message("system", brief)
+        weighed = spec.answer == "choice" and model.weighs_options
+        self._prompts = (WeighedPrompts if weighed else Prompts)(seat, spec, answers)
 
     async def speak(
         self, runtime: Runtime, number: int, plan: Plan, views: Mapping[str, View]
@@ -77,14 +67,6 @@ class Speaker:
     ) -> Request:
         own, advice = views.get(self.seat.name), plan.advice.get(self.seat.name)
         hears = plan.hears[self.seat.name]
-        turn = render(
-            "consensus/turn.jinja",
-            own=own and self._line(own, reasons),
-            heard=[(peer, self._line(views[peer], reasons)) for peer in hears],
-            advice=advice and advice.text,
-            kind=self._spec.answer,
-            fault=fault,
-        )
         scene = None
         if own:
             heard = tuple((weight, views[peer].belief) for peer, weight in hears.items())
@@ -92,7 +74,7 @@ class Speaker:
             if advice and advice.suggested is not None:
                 scene = Scene(own.belief, heard, advice.suggested, advice.dose)
         return Request(
-            (self._brief, Message("user", turn)),
+            self._prompts.messages(plan, views, fault, reasons),
             self._cap,
             self._spec.temperature,
             form=(REASON, self._answers.field),
@@ -100,18 +82,12 @@ class Speaker:
             scene=scene,
         )
 
-    def _line(self, view: View, reasons: bool) -> str:
-        """As JSON, so that no reason can pass for another speaker's line or the verifier's."""
-        reason = json.dumps(view.reason, ensure_ascii=False)
-        because = f'"reason": {reason}, ' if reasons and view.reason else ""
-        return f'{{{because}"belief": {self._answers.show(view.belief)}}}'
-
 
 def read_view(text: str, answers: Answers, accept_prose: bool = False) -> View:
     found = find_json(text, ("belief", "answer"))
     if found is not None:
         reason = found.get("reason") or found.get("reasoning") or ""
-        reason = well_formed(reason[:LONGEST_REASON]) if isinstance(reason, str) else ""
+        reason = reason[:LONGEST_REASON] if isinstance(reason, str) else ""
         return View(belief=answers.read(found.get("belief", found.get("answer"))), reason=reason)
     bare = without_thinking(text)
     if not bare:

@@ -2,13 +2,9 @@
 
 from typing import Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from leeboard.protocols.frozen import Frozen
 
 AnswerKind: TypeAlias = Literal["choice", "number", "scores", "text"]
-
-
-class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class Seat(Frozen):

@@ -35,6 +35,10 @@ class Team:
         }
         return cls(runtime, spec, answers, speakers)
 
+    @property
+    def has_private_notes(self) -> bool:
+        return len({speaker.seat.notes for speaker in self.speakers.values()}) > 1
+
     async def play(self, plan: Plan, history: Sequence[Round]) -> tuple[Round | None, Halt | None]:
         """Call the plan's speakers at once. With a `Halt`, the round holds what did come back."""
         number = len(history) + 1
@@ -106,7 +110,7 @@ class Team:
         earlier = [view.belief for each in history[:SCALE_ROUNDS] for view in each.views.values()]
         state = self.answers.assess(beliefs, earlier)
         agreed = state.agreed
-        if not history and len({self.speakers[name].seat.notes for name in voters}) > 1:
+        if not history and self.has_private_notes:
             # Agents may favour one option only because none has heard the others' evidence.
             agreed = agreed and state.disagreement <= state.tolerance
         moved = 0.0
