@@ -71,14 +71,16 @@ def reply(
     """Answer a waiting run, and go on with it."""
     from leeboard.api.bridge import find_ask, record_reply
     from leeboard.api.runs import resume
-    from leeboard.files.text import decode_stream, read_text
+    from leeboard.files.text import MIB, decode_stream, join_text, read_text
 
     ask = find_ask(run, to, store=store)
     text, typed = None, None
     if file and str(file) != "-":
         text = read_text(file)
     elif file or not (approve or sys.stdin.isatty()):
-        text = "".join(decode_stream(sys.stdin.buffer, "Standard input"))
+        text = join_text(
+            decode_stream(sys.stdin.buffer, "Standard input"), "Standard input", 4 * MIB
+        )
     elif not approve:
         typed = _edit(ask.text if ask.kind == "review" else "")
         text = read_text(typed)

@@ -64,7 +64,8 @@ def watch(
         sys.exit(INTERRUPTED)
     present(result, json, store)
     if result.outcome == "failed":
-        remark(f"leeboard: {result.reason}")
+        if json or not sys.stdout.isatty():  # A terminal has just shown it.
+            remark(f"leeboard: {result.reason}")
         sys.exit(2)
     if not (json or result.outcome == "waiting" or getattr(result, "report", None)):
         remark(f"In pictures: {command_line(f'report {result.run} --out report.html', store)}")
