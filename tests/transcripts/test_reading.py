@@ -84,6 +84,11 @@ def test_a_record_may_hold_a_whole_exchange(tmp_path):
     assert [(turn.role, turn.tokens) for turn in turns] == [("user", None), ("agent", 9)] * 2
 
 
+def test_a_transcript_may_hold_a_line_too_wide_for_a_table(tmp_path):
+    log = "A: Well, go on\nB: Yes, here\n" * 3 + "A: " + "1," * 20_000 + "\n"
+    assert len(only_turns(tmp_path, log)) == 7
+
+
 def test_talk_of_numbers_is_not_a_belief_series(tmp_path):
     assert texts(only_turns(tmp_path, "A: I say 1,200\nB: I say 1,300\n" * 3))[1] == "I say 1,300"
 
@@ -227,6 +232,7 @@ def test_one_column_of_decimal_commas_is_one_agent():
     [
         ("a,b\n1,2\n3,\n5,6\n7,8\n", "line 3: a number is missing"),
         ("1,\n3,4\n5,6\n7,8\n", "line 1: a number is missing"),
+        ("round,agent,belief\n0,ANN,1\n1,ann,2\n", "spelling of the agents: ANN, ann"),
         ("round,belief\n0,1\n0,2\n1,3\n1,4\n", "line 3: round 0 comes twice"),
         ('{"beliefs": [[1, 2], [NaN, 3], [4, 5]]}', r"log: beliefs\[1\] is \[nan, 3\]"),
         ("speaker,tokens\na,1\nb,2\n", "no column for what they said"),

@@ -261,7 +261,7 @@ class _Buffer:
                     raise
                 if len(self._text) - self._at > limit:
                     raise _TooLongError from None
-                if self._grow():
+                if self._grow(limit // 4):
                     continue
                 if by_line and "\n{" in self.rest():
                     raise
@@ -277,7 +277,7 @@ class _Buffer:
         self._mended = True
         return True
 
-    def _grow(self) -> bool:
+    def _grow(self, most: int = 4 * MIB) -> bool:
         """Add more the more is unread, so that a long value is parsed only a few times."""
         unread = len(self._text) - self._at
         more, size = [], 0
@@ -285,7 +285,7 @@ class _Buffer:
             for chunk in self._chunks:
                 more.append(chunk)
                 size += len(chunk)
-                if size > min(unread, WHOLE // 4):
+                if size > min(unread, most):
                     break
         except CutOffError:
             self.cut_off = True

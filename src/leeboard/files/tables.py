@@ -173,7 +173,7 @@ def _rows(lines: Iterable[str], separator: str, source: str) -> Iterator[Row]:
 
 def _is_decoration(cells: tuple[str, ...]) -> bool:
     """A blank row, a comment, a code fence, or dashes: a Markdown rule, or a row of no units."""
-    if not any(cell.strip("-–—:") for cell in cells):
+    if not "".join(cells).strip("-–—:"):
         return True
     return cells[0].startswith(("#", "```")) and not any(cells[1:])
 

@@ -40,14 +40,18 @@ class CutOffError(LeeboardError):
 
 def read_text(path: PathLike, *, limit: int = TEXT_LIMIT) -> str:
     """The whole text, with `\\n` for line ends. Past `limit` characters it is refused."""
-    chunks, size = [], 0
     with open_bytes(path) as file:
-        for chunk in decode_stream(file, str(path)):
-            size += len(chunk)
-            if size > limit:
-                raise LeeboardError(f"{path} is over the limit of {show_size(limit)}. Split it up.")
-            chunks.append(chunk)
-    return "".join(chunks)
+        return join_text(decode_stream(file, str(path)), str(path), limit)
+
+
+def join_text(chunks: Iterable[str], source: str, limit: int = TEXT_LIMIT) -> str:
+    held, size = [], 0
+    for chunk in chunks:
+        size += len(chunk)
+        if size > limit:
+            raise LeeboardError(f"{source} is over the limit of {show_size(limit)}. Split it up.")
+        held.append(chunk)
+    return "".join(held)
 
 
 def open_bytes(path: PathLike) -> BinaryIO:

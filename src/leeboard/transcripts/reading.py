@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -155,14 +155,19 @@ def _sampled(chunks: Iterator[str]) -> tuple[str, Iterator[str]]:
 def _text_items(
     sample: list[str], lines: Iterator[str], source: str, suffix: str
 ) -> Iterable[Item] | None:
-    header, rows = stream_table(sample, source, names=tabular.COLUMN_NAMES)
+    style = plain_text.detect_style(sample)
+    header: tuple[str, ...] = ()
     top: list[Row] = []
-    with suppress(CutOffError):
+    try:
+        header, rows = stream_table(sample, source, names=tabular.COLUMN_NAMES)
         top.extend(islice(rows, 30))
+    except LeeboardError as error:
+        # The sample may end inside a quote, and a transcript need not be a sound table.
+        if not (style or isinstance(error, CutOffError)):
+            raise
     if tabular.holds_messages(header):
         header, rows = stream_table(lines, source, names=tabular.COLUMN_NAMES)
         return tabular.read_messages(header, rows, source)
-    style = plain_text.detect_style(sample)
     spoken = style and 2 * sum(bool(style.opener.match(line)) for line in sample) > len(top)
     if not spoken and (tabular.is_numeric(top) or tabular.is_long_form(header)):
         return _series(_limited(lines, source), sample, source)

@@ -12,6 +12,7 @@ from leeboard.transcripts.dialects.speaker import LOOSE_SPEAKERS, SPEAKERS, TEXT
 from leeboard.transcripts.items import Item, NoConversationError, Remark, Said
 from leeboard.transcripts.messages import read_message
 from leeboard.transcripts.values import CONVERSATION_KEYS, label
+from leeboard.wording import listed
 
 _SPEAKERS = (*SPEAKERS, *LOOSE_SPEAKERS)
 _ROUNDS = ("round", "step", "turn", "iteration", "iter", "time", "index", "epoch", "t")
@@ -145,6 +146,7 @@ def _pivoted(table: Table, rounds: int, agent: int, belief: int) -> list[list[fl
     for number, beliefs in by_round.items():
         if missing := [name for name in agents if name not in beliefs]:
             raise LeeboardError(
-                f"{table.source}: {missing[0]!r} has no belief in round {number:g}."
+                f"{table.source}: {missing[0]!r} has no belief in round {number:g}. "
+                f"Add it, or check the spelling of the agents: {listed(list(agents))}."
             )
     return [[by_round[number][name] for name in agents] for number in sorted(by_round)]
