@@ -10,7 +10,6 @@ import argparse
 import io
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,25 +17,12 @@ from collections.abc import Iterator
 from itertools import count, cycle
 from pathlib import Path
 
+from benchmarks.capped import run_capped
 from benchmarks.support import data_folder
 from leeboard.api.checked import check_conversation
 from leeboard.transcripts import read_stream
 
 SHAPES = ("one", "many", "interleaved", "array")
-# The child reports its own peak. On Linux ru_maxrss would include this process's.
-PEAK = """
-import atexit, pathlib, re, resource, sys
-def report():
-    status, usage = pathlib.Path("/proc/self/status"), resource.getrusage(resource.RUSAGE_SELF)
-    if status.exists():
-        peak = int(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1]) / 2**10
-    else:
-        peak = usage.ru_maxrss / 2**20
-    print(peak, usage.ru_utime + usage.ru_stime, file=sys.stderr)
-atexit.register(report)
-from leeboard.cli.app import main
-main()
-"""
 
 
 def real_runs() -> list[list[dict[str, str]]]:
@@ -105,15 +91,13 @@ def measure_memory(shapes: list[str], megabytes: int) -> None:
             path = Path(folder, "log.jsonl")
             with path.open("wb") as file:
                 write(file, shape, megabytes * 10**6, runs)
-            command = [sys.executable, "-c", PEAK, "check", "--json", str(path)]
-            done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode not in (0, 1) or not done.stdout:
-            sys.exit(done.stderr)
-        peak, cpu = map(float, done.stderr.split()[-2:])
-        turns = [json.loads(line)["turns"] for line in done.stdout.splitlines()]
+            done = run_capped(["check", "--json", str(path)], mebibytes=2048, seconds=3600)
+        if done.status not in (0, 1) or not done.output:
+            sys.exit(done.errors)
+        turns = [json.loads(line)["turns"] for line in done.output.splitlines()]
         print(
             f"{shape}: {megabytes} MB, {len(turns):,} conversations, {sum(turns):,} turns, "
-            f"peak {peak:.0f} MiB, {cpu:.0f} s of CPU",
+            f"peak {done.peak:.0f} MiB, {done.seconds:.0f} s of CPU",
             flush=True,
         )
 

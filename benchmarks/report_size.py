@@ -18,16 +18,10 @@ from statistics import median
 from playwright.sync_api import Browser, sync_playwright
 
 import leeboard
+from tests.support.browser import QUIET
 
 TURNS = 10_000
 REPEATS = 3
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-]
 _SYLLABLES = [a + b for a in "bdfgklmnprstvz" for b in "aeiou"]
 _HAN = [chr(code) for code in range(0x4E00, 0x5E00)]
 _PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
