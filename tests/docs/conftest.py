@@ -32,8 +32,6 @@ COPIES = {
     "report.md": "audit/report.md",
     "notes.md": "audit/notes.md",
     "run.jsonl": "logs/thanks.jsonl",
-    "thanks.jsonl": "logs/thanks.jsonl",
-    "cliques.csv": "cliques.csv",
 }
 
 

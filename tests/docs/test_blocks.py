@@ -31,7 +31,6 @@ REPLY = json.dumps(auditors.review() | {"belief": 42, "reason": "It fits."})
 OTHER_PROGRAMS = {
     "pbcopy": lambda: "",
     "pbpaste": lambda: REPLY,
-    "my-agent": lambda: Path("run.jsonl").read_text("utf-8"),
 }
 EXAMPLES = sorted(p for p in (ROOT / "examples").rglob("*.*") if "__pycache__" not in p.parts)
 RUN_ID = re.compile(r"RUN|(?=.*[a-f])(?=.*\d)[0-9a-f]{6,10}")
@@ -49,7 +48,7 @@ def has_work(page):
 
 @pytest.mark.parametrize("page", list(filter(has_work, PAGES)), ids=manual.name)
 def test_a_pages_blocks_run(page, folder, models, command, subtests):
-    names = {"leeboard": leeboard, "work": work, "input": lambda prompt: REPLY}
+    names = {"work": work, "input": lambda prompt: REPLY}
     for block in manual.blocks(page):
         with subtests.test(block.where):
             if block.language == "python":
@@ -65,9 +64,9 @@ def test_a_pages_blocks_run(page, folder, models, command, subtests):
                 assert block.language in ("sh", "console", "text")
                 for each in to_run(block):
                     run_line(command, each)
-    # An example's budget has to be enough for it.
+    # Exit status 1 also covers these, which would show that an example does not work.
     ended = {run.outcome for run in leeboard.runs()}
-    assert not ended & {"failed", "refused", "out_of_budget"}
+    assert not ended & {"failed", "refused", "stalled", "out_of_budget"}
 
 
 @pytest.mark.parametrize("path", [p for p in EXAMPLES if p.suffix == ".toml"], ids=manual.name)

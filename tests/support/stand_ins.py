@@ -14,7 +14,7 @@ _BY_PATH = {"/messages": ANTHROPIC, ":generateContent": GOOGLE, "/api/chat": OLL
 
 def answer(prompt):
     """Every agent gives the first option, or 42, and every reviewer is content."""
-    if "explainability" in prompt or "You are the writer" in prompt:
+    if '"objections"' in prompt or "You are the writer" in prompt:
         return auditors.any_role([{"content": prompt}])
     shape = re.search(r'"(belief|value|ok)": (<.*|\{.*|"<.*)', prompt)
     if not shape:
