@@ -23,6 +23,8 @@ def quotes(quote: str, text: str) -> bool:
     plain, at = _plain(text), 0
     for part in filter(None, parts):
         edge = r"[^\W\u3040-\u9fff]"
+        if (at := plain.find(part, at)) < 0:  # Far quicker than the pattern over a long source.
+            return False
         found = re.compile(rf"(?<!{edge}){re.escape(part)}(?!{edge})").search(plain, at)
         if found is None:
             return False

@@ -7,6 +7,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import islice
 
 from leeboard.protocols.audit.passages import flat, split
 from leeboard.protocols.audit.spec import Source
@@ -26,8 +28,8 @@ _DEFINING = re.compile(
     rf"|are {_PLURAL})\b"
 )
 _LONGEST_TERM = 4
-LONGEST_POSTING = 500
-"""A word in more passages than this says little, and would make a search slow."""
+COMMON = 30
+"""A word in more passages than this says little by itself, and would make a search slow."""
 
 
 def words(text: str) -> list[str]:
@@ -72,22 +74,40 @@ class Index:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._terms = [terms(text) for text in texts]
-        self._postings: dict[str, list[int]] = defaultdict(list)
+        self._postings: dict[str, set[int]] = defaultdict(set)
         for place, held in enumerate(self._terms):
             for term in held:
-                self._postings[term].append(place)
+                self._postings[term].add(place)
         self._mean = sum(map(len, self._terms)) / max(1, len(self._terms))
+        self.search = cache(self._search)  # Every role asks about each passage in every pass.
 
-    def search(self, query: str, count: int) -> list[Hit]:
+    def _search(self, query: str, count: int) -> list[Hit]:
         wanted = terms(query)
-        scores: dict[int, float] = defaultdict(float)
-        for term in sorted(wanted):
-            places = self._postings.get(term, [])
-            rarity = math.log(1 + (len(self._terms) - len(places) + 0.5) / (len(places) + 0.5))
-            for place in places[:LONGEST_POSTING]:
-                scores[place] += rarity / (1.3 + 0.9 * len(self._terms[place]) / self._mean)
-        best = heapq.nlargest(count, scores, key=lambda place: (scores[place], -place))
+        known = sorted(wanted & self._postings.keys())
+        rarity = {term: self._rarity(term) for term in known}
+
+        def rank(place: int) -> tuple[float, int]:
+            held = self._terms[place]
+            score = math.fsum(rarity[term] for term in wanted & held)
+            return score / (1.3 + 0.9 * len(held) / self._mean), -place
+
+        best = heapq.nlargest(count, self._candidates(known), key=rank)
         return [Hit(place, len(wanted & self._terms[place]) / len(wanted)) for place in best]
+
+    def _rarity(self, term: str) -> float:
+        holding = len(self._postings[term])
+        return math.log(1 + (len(self._terms) - holding + 0.5) / (holding + 0.5))
+
+    def _candidates(self, known: Sequence[str]) -> set[int]:
+        """The passages with a rare word, and a few in which the common ones come together."""
+        rare: set[int] = set()
+        shared: set[int] = set()
+        for places in sorted((self._postings[term] for term in known), key=len):
+            if len(places) <= COMMON:
+                rare |= places
+            else:
+                shared = (shared & places) or shared or places
+        return rare.union(islice(shared, COMMON))
 
 
 class Library:
