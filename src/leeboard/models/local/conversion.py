@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 from rich.console import Console
 from rich.progress import track
 
-from leeboard.errors import LeeboardError, needs_extra
+from leeboard.errors import LeeboardError
 from leeboard.models.local.checkpoint import Checkpoint
 from leeboard.models.local.shape import Shape
 
@@ -28,10 +28,6 @@ def cache_folder() -> Path:
 
 def converted(checkpoint: Checkpoint, shape: Shape, *, quantise: bool = True) -> Path:
     """The folder of the model's stages. It appears whole or not at all."""
-    with needs_extra("local", "A local model"):  # Said before a download of gigabytes.
-        import onnx  # noqa: F401
-        import safetensors  # noqa: F401
-
     files = checkpoint.weight_files()
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     digest = hashlib.sha256(repr((FORMAT, shape, quantise, stamps)).encode()).hexdigest()

@@ -11,8 +11,9 @@ from leeboard.files.text import well_formed
 from leeboard.models.base import Field, Message, Request
 from leeboard.models.callables import call_function
 from leeboard.protocols.consensus.beliefs import read_number
+from leeboard.protocols.consensus.prompting import LONGEST_REASON
 from leeboard.protocols.consensus.records import Round, Verdict
-from leeboard.protocols.consensus.speaking import LONGEST_REASON, REASON
+from leeboard.protocols.consensus.speaking import REASON
 from leeboard.protocols.consensus.spec import VerifierSpec
 from leeboard.protocols.consensus.team import Team
 from leeboard.protocols.prompts import render
