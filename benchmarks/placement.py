@@ -104,7 +104,7 @@ def memory() -> None:
     if sys.platform == "win32":
         print("peak memory is not measured on Windows")
         return
-    peak = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY], text=True)
+    peak = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY], encoding="utf-8")
     print(f"peak memory of the whole process: {peak.strip()} MiB")
 
 
