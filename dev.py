@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parent
 MAIN = ROOT / ".venv"
 LOWEST = MAIN / "lowest"
 FRAMEWORKS = MAIN / "frameworks"
-"""The guard's hooks are tested apart, since AutoGen and onnx need different protobufs."""
+"""The guard's hooks are tested apart, since AutoGen needs an older protobuf than our onnx."""
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 
 
@@ -40,16 +40,16 @@ def run(program, *arguments, home=MAIN):
 def install(name, home=MAIN):
     lock = ROOT / "requirements" / f"{name}.txt"
     inputs = (lock, ROOT / "pyproject.toml", ROOT / "src/leeboard/version.py")
-    wanted = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + os.fsencode(ROOT)).hexdigest()
+    wanted = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + os.fsencode(ROOT)).digest()
     stamp = home / f"{name}.installed"
-    if stamp.exists() and stamp.read_text() == wanted:
+    if stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {home.relative_to(ROOT)}, once. This takes a minute.", file=sys.stderr)
     if not any((home / PROGRAMS).glob("pip*")):
         venv.create(home, with_pip=True, symlinks=os.name != "nt")
     pip = ["python", "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     run(*pip, "-r", str(lock), "-e", ".", home=home)
-    stamp.write_text(wanted)
+    stamp.write_bytes(wanted)
 
 
 def demo(*flags):
