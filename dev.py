@@ -84,7 +84,7 @@ def install_uv():
 def lowest(*arguments):
     install_uv()
     run("uv", "venv", "--quiet", "--clear", "--python=3.11", str(LOWEST))
-    oldest = ["--resolution=lowest-direct", "--only-binary=:all:"]
+    oldest = ["--resolution=lowest-direct", "--only-binary=:all:", "--no-binary=leeboard"]
     run("uv", "pip", "install", "--quiet", f"--python={LOWEST}", *oldest, "-e", ".[dev]")
     run("python", "-m", "pytest", *arguments, home=LOWEST)
 
