@@ -9,7 +9,7 @@ from benchmarks.support import data_folder
 # In characters. Short questions are what two cores can pay for.
 LONGEST_ROW, LONGEST_QUESTION, LONGEST_PAIR = 170, 68, 65
 AGENTS = 3
-TUNING, REPORTED = 40, 200
+PROMPT_TUNING, SET = 40, 200
 
 
 def short_questions() -> list[list[str]]:
@@ -39,14 +39,13 @@ def deal(rows: list[list[str]]) -> list[list[str]]:
 
 
 def write_questions(folder: Path) -> None:
-    """Three sets that share no question: for tuning, and for each half of the study."""
-    rows = short_questions()
-    tuning, rest = rows[:TUNING], rows[TUNING:]
-    sets = {"public": rest[:REPORTED], "split": rest[REPORTED : 2 * REPORTED]}
+    """Both halves of the study share their questions, and none of them was used for tuning."""
+    rows = short_questions()[PROMPT_TUNING:]
+    sets = {"tuning": rows[:SET], "public": rows[SET : 2 * SET], "split": rows[SET : 2 * SET]}
     folder.mkdir(parents=True, exist_ok=True)
-    for name, chosen in (sets | {"public-tuning": tuning, "split-tuning": tuning}).items():
+    for name, chosen in sets.items():
         table = [["question", *"ABCD", "answer"], *chosen]
-        if name.startswith("split"):
+        if name == "split":
             hands = [[f"evidence_{agent + 1}" for agent in range(AGENTS)], *deal(chosen)]
             table = [row + hand for row, hand in zip(table, hands, strict=True)]
         with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:

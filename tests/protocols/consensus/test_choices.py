@@ -11,16 +11,17 @@ from leeboard.protocols.consensus.spec import RunSpec, Seat
 from tests.support.teams import beliefs_in, name_in, reply
 
 TEA, COFFEE = {"tea": 0.9, "coffee": 0.1}, {"tea": 0.1, "coffee": 0.9}
+ONE_BY_ONE = ["dissenters", "waverer"]
 
 
 def play(revised, notes=("", "", ""), **options):
-    """Two agents open with tea, and c with coffee. Returns the result and each call's speaker."""
+    """a opens with tea, b less surely, and c with coffee. Returns the result and the calls."""
     calls = []
 
     def model(messages, max_tokens):
         name = name_in(messages)
         calls.append((name, messages[-1]["content"]))
-        opening = COFFEE if name == "c" else TEA
+        opening = {"a": TEA, "b": {"tea": 0.7, "coffee": 0.3}, "c": COFFEE}[name]
         return reply(revised.get(name, opening) if beliefs_in(messages) else opening)
 
     team = [Agent(name=name, notes=own) for name, own in zip("abc", notes, strict=True)]
@@ -31,8 +32,8 @@ def play(revised, notes=("", "", ""), **options):
     ("revised", "outcome", "answer", "rounds", "later_speakers"),
     [
         ({"c": TEA}, "agreed", "tea", ["dissenters"], "c"),
-        ({"a": COFFEE, "b": COFFEE}, "agreed", "coffee", ["dissenters", "majority"], "abc"),
-        ({}, "split", "tea", ["dissenters", "majority"], "abc"),
+        ({"a": COFFEE, "b": COFFEE}, "agreed", "coffee", [*ONE_BY_ONE, "dissenters"], "cba"),
+        ({}, "split", "tea", ONE_BY_ONE, "cb"),
     ],
 )
 def test_dissenters_speak_first_and_are_heard_if_they_hold_out(
@@ -41,13 +42,22 @@ def test_dissenters_speak_first_and_are_heard_if_they_hold_out(
     result, calls = play(revised)
     assert (result.outcome, result.answer) == (outcome, answer)
     assert list(result.topologies[1:]) == rounds
-    assert "".join(sorted(name for name, _ in calls[3:])) == later_speakers
+    assert "".join(name for name, _ in calls[3:]) == later_speakers
+
+
+def test_one_dissenter_with_a_good_case_turns_a_large_team():
+    def model(messages, max_tokens):
+        convinced = name_in(messages) == "analyst" or COFFEE in beliefs_in(messages)
+        return reply(COFFEE if convinced else TEA)
+
+    result = leeboard.run("Which?", choices=list(TEA), agents=8, model=model, budget=10**6)
+    assert (result.outcome, result.answer) == ("agreed", "coffee")
 
 
 @pytest.mark.parametrize("options", [{"tolerance": 0.05}, {"topology": "complete"}])
 def test_everyone_speaks_where_the_user_set_the_rule(options):
     _, calls = play({"c": TEA}, **options)
-    assert len(calls) == 6
+    assert {name for name, _ in calls[3:6]} == set("abc")
 
 
 def test_agents_with_private_notes_tell_them_and_all_hear_before_any_side_is_called():

@@ -112,7 +112,7 @@ def test_a_team_that_will_not_move_is_split_and_keeps_its_budget():
     result = simulate(team, "sim:stubborn", number=False, choices="A,B")
     assert (result.outcome, result.answer, result.rounds) == ("split", "A", 3)
     assert [each.agent for each in result.dissent] == ["a3", "a4"]
-    assert list(result.topologies[1:]) == ["dissenters", "majority"]
+    assert list(result.topologies[1:]) == ["dissenters", "waverer"]
 
 
 def test_a_team_that_swaps_sides_for_ever_is_stalled():

@@ -49,6 +49,19 @@ def first_plan(team: Team) -> Plan:
     return plan
 
 
+def _next_side(last: Round, voters: Sequence[str]) -> tuple[str, list[str]]:
+    """Dissenters hear the team. If they hold out, their case is put to the likeliest convert.
+
+    Only if that one comes over is it put to the rest of the majority.
+    """
+    majority = [name for name in voters if name not in last.dissent]
+    if last.plan.graph == "dissenters":
+        return "waverer", sorted(majority, key=lambda n: last.views[n].belief[last.answer])[:1]
+    if last.plan.graph == "waverer" and last.plan.hears.keys() & last.dissent:
+        return "majority", majority
+    return "dissenters", [name for name in voters if name in last.dissent]
+
+
 class Planner:
     """The view from the end of one round."""
 
@@ -115,18 +128,12 @@ class Planner:
         return [side, *steps] if side and side.cost < steps[0].cost else steps
 
     def _one_side(self, everyone: Step) -> Step | None:
-        """On a choice, the dissenters hear the team. If they hold out, the others hear them.
-
-        A choice is settled once all put one option first, and those who already do need not talk.
-        """
-        spec, last = self._team.spec, self._last
+        """A choice is settled once all put one option first, so those who do need not talk."""
+        spec = self._team.spec
         by_first_option = spec.answer == "choice" and spec.tolerance is None
         if not (by_first_option and spec.early_stop) or spec.verifier or self._facts_first:
             return None
-        voters = set(self._team.voters(last.views))
-        side, graph = voters.intersection(last.dissent), "dissenters"
-        if last.plan.graph == graph:
-            side, graph = voters - side, "majority"
+        graph, side = _next_side(self._last, self._team.voters(self._last.views))
         speaks = np.array([name in side for name in self._names])
         mixing = np.where(speaks[:, None], everyone.mixing, np.eye(len(speaks)))
         cost = self._measure(sum((self._tariff.call(n, len(speaks) - 1) for n in side), NOTHING))
