@@ -57,3 +57,7 @@ def test_models_fill_the_roles_in_order_around_a_team_file(given, expected):
     options = AuditOptions(model="human:d", roles=[{"name": "Audit", "model": "human:f"}])
     roles = cast_roles(options, [f"human:{letter}" for letter in given], Functions())
     assert "".join(role.model[-1] for role in roles) == expected
+
+
+def test_a_role_may_have_a_decomposed_accent():
+    assert AuditOptions(roles=[{"name": "e\u0301diteur"}]).roles[0].name == "éditeur"

@@ -43,3 +43,11 @@ def test_a_reply_comes_from_a_pipe_a_file_or_an_editor(cli, tmp_path, monkeypatc
     for end in ends:
         os.close(end)
     assert done.returncode == 0
+
+
+def test_the_command_to_reply_names_the_store(cli, tmp_path):
+    draft, store = tmp_path / "draft.md", tmp_path / "other.db"
+    draft.write_text("The bridge opened in 1931.\n")
+    done = cli("audit", str(draft), "--model", "human:me", "--store", str(store))
+    [hint, *_] = [line for line in done.stdout.splitlines() if "leeboard reply" in line]
+    assert str(store) in hint

@@ -1,6 +1,7 @@
 """Who takes which role in an audit, from a team file and the caller's arguments."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -27,6 +28,7 @@ MOST_ROLES = 20
 
 
 def _role_name(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)
     if not re.fullmatch(r"\w[\w -]{0,39}", name):
         raise ValueError("a name is 1 to 40 letters, digits, spaces or hyphens")
     return name

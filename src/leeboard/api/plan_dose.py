@@ -14,7 +14,7 @@ from leeboard.reports.plan_advice import dose_advice
 from leeboard.theory import rebasing
 from leeboard.theory.graph import Floats, Graph, listing
 from leeboard.theory.loop import Loop, Verifier, grounded, one_mode, residual_bound
-from leeboard.theory.outlook import Outlook, Response, assess, respond
+from leeboard.theory.outlook import DoseOutlook, Response, assess, respond
 from leeboard.theory.stability import MAX_DELAY
 
 _LARGEST = 1e6
@@ -114,7 +114,11 @@ def plan_dose(
 
 
 def _plan(
-    outlook: Outlook, team: Graph | None, names: Sequence[str], pull: Floats | None, scale: float
+    outlook: DoseOutlook,
+    team: Graph | None,
+    names: Sequence[str],
+    pull: Floats | None,
+    scale: float,
 ) -> DosePlan:
     response = outlook.chosen or outlook.recommended
     rebased = _rebased(outlook, scale) if team is None else None
@@ -138,7 +142,7 @@ def _plan(
     )
 
 
-def _rebased(outlook: Outlook, scale: float) -> Response | None:
+def _rebased(outlook: DoseOutlook, scale: float) -> Response | None:
     loop = outlook.loop
     if outlook.verifier != "linear" or loop.modes.any() or not loop.delays[0]:
         return None

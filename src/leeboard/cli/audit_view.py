@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Self
 
-from leeboard.cli.bridge import describe_ask
 from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.audit.results import AuditResult, Calibration, Estimate, Objection, Panel
@@ -12,10 +11,6 @@ from leeboard.wording import one_line
 
 
 def describe(result: AuditResult) -> Iterator[str]:
-    if result.waiting:
-        for ask in result.waiting:
-            yield from describe_ask(ask)
-        return
     if not result.passes:
         return
     if not result.out:

@@ -4,16 +4,15 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from leeboard.cli import options
 from leeboard.cli.output import remark, say, say_json
-from leeboard.cli.watching import command_line, watch
+from leeboard.cli.watching import describe_ask, watch
 from leeboard.errors import LeeboardError
 from leeboard.wording import one_line
 
@@ -91,18 +90,6 @@ def reply(
     if typed:
         typed.unlink()
     watch(partial(resume, ask.run), store=store, json=json)
-
-
-def describe_ask(ask: Mapping[str, Any], store: Path | None = None) -> Iterator[str]:
-    command = command_line(f"reply {ask['run']} --to {ask['id']}", store)
-    yield f"──── for {one_line(ask['person'], 40)}: {ask['kind']} {ask['id']} ────"
-    yield ask["text"]
-    yield "─" * 60
-    if ask["kind"] == "review":
-        yield f"To pass it on: {command} --approve"
-        yield f"To edit it:    {command}\n"
-    else:
-        yield f"Carry that to a chat page, or answer it yourself. Then: {command} [FILE]\n"
 
 
 def _edit(start: str) -> Path:

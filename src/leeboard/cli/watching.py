@@ -1,13 +1,13 @@
 """Watching a journaled job, and ending the command with its result."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from leeboard.cli.output import remark, say, say_json
-from leeboard.wording import count
+from leeboard.wording import count, one_line
 
 if TYPE_CHECKING:
     from leeboard.runtime.results import Result
@@ -77,7 +77,8 @@ def present(result: "Result", json: bool, store: Path | None) -> None:
         say_json(result.to_json())
         return
     view = _view(result.kind)
-    for line in view.describe(result) if view else ():
+    asked = [line for ask in getattr(result, "waiting", ()) for line in describe_ask(ask, store)]
+    for line in asked or (view.describe(result) if view else ()):
         say(line)
     say(f"{result.outcome.replace('_', ' ').capitalize()}. {result.reason}")
     say(f"Spent {spend(result)} in {count(result.calls, 'call')}.")
@@ -87,6 +88,18 @@ def present(result: "Result", json: bool, store: Path | None) -> None:
         say(f"Note: {note}")
     if step := _next_step(result):
         say(f"To go on: {command_line(step, store)}")
+
+
+def describe_ask(ask: Mapping[str, Any], store: Path | None) -> Iterator[str]:
+    command = command_line(f"reply {ask['run']} --to {ask['id']}", store)
+    yield f"──── for {one_line(ask['person'], 40)}: {ask['kind']} {ask['id']} ────"
+    yield ask["text"]
+    yield "─" * 60
+    if ask["kind"] == "review":
+        yield f"To pass it on: {command} --approve"
+        yield f"To edit it:    {command}\n"
+    else:
+        yield f"Carry that to a chat page, or answer it yourself. Then: {command} [FILE]\n"
 
 
 def command_line(words: str, store: Path | None) -> str:

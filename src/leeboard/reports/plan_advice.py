@@ -7,13 +7,13 @@ from decimal import ROUND_DOWN, Context
 import numpy as np
 
 from leeboard.theory.graph import listing
-from leeboard.theory.outlook import Outlook, Response
+from leeboard.theory.outlook import DoseOutlook, Response
 
 _ALARMING_PEAK = 3
 
 
 def dose_advice(
-    outlook: Outlook, names: Sequence[str], rebased: Response | None, scale: float
+    outlook: DoseOutlook, names: Sequence[str], rebased: Response | None, scale: float
 ) -> Iterator[str]:
     """`names` are the agents on a graph, and empty for one mode."""
     if outlook.ceiling == 0:
@@ -61,7 +61,7 @@ def place_advice(
         )
 
 
-def _headline(outlook: Outlook) -> str:
+def _headline(outlook: DoseOutlook) -> str:
     first, last = int(outlook.loop.delays.min()), int(outlook.loop.delays.max())
     late = f"At {_rounds(last)} late" if last else "With a fresh verifier"
     if first != last:
@@ -80,7 +80,7 @@ def _headline(outlook: Outlook) -> str:
     )
 
 
-def _caveats(outlook: Outlook, names: Sequence[str]) -> Iterator[str]:
+def _caveats(outlook: DoseOutlook, names: Sequence[str]) -> Iterator[str]:
     if np.ptp(outlook.loop.shares):
         most = names[int(outlook.loop.shares.argmax())]
         yield f"These doses are for {most!r}, who has the largest; scale the others' with it."
@@ -103,7 +103,7 @@ def _caveats(outlook: Outlook, names: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _unstable_alone(outlook: Outlook, on_graph: bool) -> str:
+def _unstable_alone(outlook: DoseOutlook, on_graph: bool) -> str:
     opening = "Unstable before any verifier acts:"
     if on_graph:
         return (
@@ -117,7 +117,7 @@ def _unstable_alone(outlook: Outlook, on_graph: bool) -> str:
     return f"{opening} the error swings by itself. Keep --retention above {least:.4g}."
 
 
-def _verdict(outlook: Outlook, chosen: Response) -> str:
+def _verdict(outlook: DoseOutlook, chosen: Response) -> str:
     dose = f"Your dose of {chosen.dose:g} is"
     if outlook.stable and chosen.dose > outlook.ceiling:
         return f"{dose} stable, but only because it falls in a window: some smaller ones are not."

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from leeboard.reports.plan_advice import rounded_down
 from leeboard.reports.style import BLUE, GREY, INK, ORANGE, RED, SKY, new_figure
 from leeboard.theory.graph import Floats, Graph
-from leeboard.theory.outlook import Outlook, Response, respond
+from leeboard.theory.outlook import DoseOutlook, Response, respond
 from leeboard.theory.stability import first_loss, recommend, within_limits
 from leeboard.wording import one_line
 
@@ -21,7 +21,7 @@ _SMALL_GRAPH = 60
 _MOST_EDGES = 6_000
 
 
-def dose_figure(outlook: Outlook, graph: Graph | None, correctors: Sequence[int]) -> Figure:
+def dose_figure(outlook: DoseOutlook, graph: Graph | None, correctors: Sequence[int]) -> Figure:
     figure, panels = new_figure(2 if graph is None else 3, height=4.2)
     _draw_region(panels[0], outlook)
     _draw_response(panels[1], outlook)
@@ -51,7 +51,7 @@ def place_figure(graph: Graph, correctors: Sequence[int], before: Floats, after:
     return figure
 
 
-def _draw_region(panel: Axes, outlook: Outlook) -> None:
+def _draw_region(panel: Axes, outlook: DoseOutlook) -> None:
     loop = outlook.loop
     here = int(loop.delays.max())
     panel.set(title="Which doses settle", ylabel="dose (share of the error a round)")
@@ -81,7 +81,7 @@ def _draw_region(panel: Axes, outlook: Outlook) -> None:
     _legend(panel)
 
 
-def _region(outlook: Outlook) -> tuple[Floats, Floats, Floats]:
+def _region(outlook: DoseOutlook) -> tuple[Floats, Floats, Floats]:
     """The ceiling and the recommended dose, were every verdict a few rounds earlier or later."""
     loop = outlook.loop
     here, soonest = int(loop.delays.max()), int(loop.delays.min())
@@ -97,7 +97,7 @@ def _region(outlook: Outlook) -> tuple[Floats, Floats, Floats]:
     return delays, ceilings, calm
 
 
-def _draw_response(panel: Axes, outlook: Outlook) -> None:
+def _draw_response(panel: Axes, outlook: DoseOutlook) -> None:
     curves: list[tuple[Response, str, str]] = []
     if outlook.ceiling:
         curves.append((outlook.recommended, BLUE, "recommended"))

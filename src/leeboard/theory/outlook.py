@@ -36,7 +36,7 @@ class Response:
 
 
 @dataclass(frozen=True, eq=False)
-class Outlook:
+class DoseOutlook:
     loop: Loop
     verifier: Verifier
     ceiling: float
@@ -52,7 +52,7 @@ class Outlook:
     """Where faulty agents leave the team: at the chosen dose, else at the recommended one."""
 
 
-def assess(loop: Loop, dose: float | None, verifier: Verifier, pull: Floats | None) -> Outlook:
+def assess(loop: Loop, dose: float | None, verifier: Verifier, pull: Floats | None) -> DoseOutlook:
     if verifier == "absorbing" and pull is None and _only_averages(loop):
         ceiling, period, advised, calm = math.inf, math.inf, ABSORBING_DOSE, True
     else:
@@ -66,7 +66,7 @@ def assess(loop: Loop, dose: float | None, verifier: Verifier, pull: Floats | No
     rest = None
     if pull is not None and stable is not False:
         rest = residual(loop, (chosen or recommended).dose, pull, verifier)
-    return Outlook(
+    return DoseOutlook(
         loop, verifier, ceiling, period, largest_step(loop), calm, recommended, chosen, stable, rest
     )
 
