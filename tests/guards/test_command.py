@@ -86,7 +86,8 @@ def test_a_proxy_variable_does_not_swallow_loopback(monkeypatch, server):
 @posix
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_reaches_the_program_and_ends_the_guard_as_it_ends_the_program(number):
-    code = "import time; print(flush=True); time.sleep(60)"
+    # Python sleeps through a signal that comes just as a sleep begins, so these are short.
+    code = "import time; print(flush=True); [time.sleep(0.1) for _ in range(600)]"
     with subprocess.Popen([*GUARD, *python(code)], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)

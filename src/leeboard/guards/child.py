@@ -87,7 +87,9 @@ if sys.platform == "linux":
         try:
             threading.Thread(target=wait_and_wake, daemon=True).start()
             while child.poll() is None:
-                sent = signal.sigwaitinfo(awaited)
+                # A signal that another thread took is only handled once this one wakes.
+                if (sent := signal.sigtimedwait(awaited, _POLL)) is None:
+                    continue
                 from_keys = sent.si_code == _SENT_BY_KERNEL and sent.si_signo != signal.SIGHUP
                 if sent.si_signo != signal.SIGCHLD and not from_keys:
                     child.send_signal(sent.si_signo)
