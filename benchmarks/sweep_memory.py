@@ -1,4 +1,4 @@
-"""The peak memory of a sweep of simulated trials, table and report included. Needs POSIX.
+"""The peak memory of a sweep of simulated trials, table and report included. Not on Windows.
 
 python -m benchmarks.sweep_memory [TRIALS]
 """
