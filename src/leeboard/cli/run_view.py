@@ -13,7 +13,7 @@ from rich.text import Text
 from leeboard.cli.output import remark
 from leeboard.cli.watching import spend
 from leeboard.protocols.consensus.result import RunResult
-from leeboard.wording import one_line
+from leeboard.wording import count, one_line
 
 BAR = 16
 SHOWN_ROUNDS = 12
@@ -81,7 +81,7 @@ def _status(standing: RunResult) -> str:
     status, forecast = f"spent {spend(standing)}", standing.forecast
     if forecast is None or not forecast.rounds:
         return status
-    rounds = "1 more round" if forecast.rounds == 1 else f"{forecast.rounds} more rounds"
+    rounds = count(forecast.rounds, "more round")
     if not forecast.agrees:
         return f"{status}; forecast: no agreement within {rounds}"
     status += f"; forecast: {rounds}, {forecast.tokens:,} tokens"

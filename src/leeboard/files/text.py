@@ -107,7 +107,7 @@ def split_lines(chunks: Iterable[str], source: str) -> Iterator[str]:
 
 def well_formed(text: str) -> str:
     """With `?` for each lone surrogate, which JSON and argv allow but UTF-8 cannot store."""
-    return text.encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def show_size(characters: int) -> str:

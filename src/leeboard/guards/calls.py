@@ -10,6 +10,7 @@ from functools import partial
 from importlib.resources import files
 
 from leeboard.errors import LeeboardError
+from leeboard.files.text import well_formed
 from leeboard.guards.caps import is_official
 from leeboard.guards.conversations import Conversation, reply_turn
 from leeboard.guards.core import Core
@@ -18,7 +19,7 @@ from leeboard.guards.requests import Request
 from leeboard.guards.turnstile import Place
 from leeboard.models.base import Usage
 from leeboard.models.faults import Complaint
-from leeboard.models.wire import Json, dig, encodable
+from leeboard.models.wire import Json, dig
 from leeboard.monitor.turns import Turn
 from leeboard.runtime.account import UNBILLED
 from leeboard.runtime.ledger import Quote
@@ -258,7 +259,7 @@ class Call:
         if turn:
             core.hear(conversation, [replace(turn, tokens=tokens)])
             if turn.text.strip() and (core.answer is None or is_whole):
-                core.answer = core.privacy.scrub(encodable(turn.text))
+                core.answer = core.privacy.scrub(well_formed(turn.text))
         core.conversations.put_back(conversation, turn, reply_id)
 
     def _learn(self, place: Place, usage: Usage, reply: Json) -> None:

@@ -4,11 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
 
+from leeboard.files.text import well_formed
 from leeboard.guards.refusals import Refusal
 from leeboard.guards.requests import Request
 from leeboard.models.base import Usage
 from leeboard.models.prices import REGIONAL, Price, find_price
-from leeboard.models.wire import Json, dig, encodable
+from leeboard.models.wire import Json, dig
 from leeboard.runtime.account import Account, PriceList
 
 _STANDARD_TIERS = (None, "auto", "default", "standard", "standard_only", "on_demand", "flex")
@@ -60,10 +61,8 @@ class Pricing:
         price = self._price(request) or before
         if price is None:
             return usage
-        cost = price.cost(usage)
-        if listed := price.cost(replace(usage, cost=None)):
-            self._markups[key] = max(self._markups[key], cost / listed)
-        return replace(usage, cost=float(cost))
+        self._markups[key] = max(self._markups[key], price.markup(usage))
+        return replace(usage, cost=float(price.cost(usage)))
 
     def _term(self, request: Request, name: str) -> object:
         asked = request.body.get(name)
@@ -81,7 +80,7 @@ class Pricing:
             found = find_price(request.model_name, self._overrides, address, tier)
             self._listed[label] = found
             if found or self._account.ledger.limits.cost is None:
-                self._account.price(encodable(label), address, found)
+                self._account.price(well_formed(label), address, found)
         price = self._listed[label]
         if price and self._term(request, "inference_geo") not in (None, "global"):
             price = price.times(REGIONAL)

@@ -7,10 +7,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
+from leeboard.files.text import well_formed
 from leeboard.guards.endpoints import CHAT, COMPLETIONS, MESSAGES, OTHER, RESPONSES, Endpoint
 from leeboard.guards.refusals import Refusal
 from leeboard.models.bounds import text_bound
-from leeboard.models.wire import Json, count, dig, encodable, host_of
+from leeboard.models.wire import Json, count, dig, host_of
 
 LEAST_THINKING = 1024
 """The smallest thinking budget that Anthropic accepts. The cap must be above the budget."""
@@ -42,7 +43,7 @@ class Request:
         self.host = host_of(address)
         self.path = path
         self.body = body
-        self.model = encodable(str(body.get("model") or "unnamed"))
+        self.model = well_formed(str(body.get("model") or "unnamed"))
         self.model_name = f"{endpoint.provider}:{self.model}"
         history = body.get(endpoint.history)
         if endpoint is RESPONSES and isinstance(history, str):

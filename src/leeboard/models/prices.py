@@ -68,6 +68,11 @@ class Price:
             for p in self._reached_by(input_tokens)
         )
 
+    def markup(self, usage: Usage) -> Decimal:
+        """The stated bill as a multiple of what these rates give, or 1 where they give nothing."""
+        listed = self.cost(replace(usage, cost=None))
+        return self.cost(usage) / listed if listed else Decimal(1)
+
     def altered(self, change: Callable[[Price], dict[str, Any]]) -> Price:
         """With the rates that `change` gives, in every tier."""
         tiers = tuple((start, price.altered(change)) for start, price in self.tiers)

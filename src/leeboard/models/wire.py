@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
+from leeboard.files.text import well_formed
 from leeboard.models.base import Field, Request, Usage
 
 Json: TypeAlias = dict[str, Any]
@@ -31,21 +32,16 @@ def pool_limits(http: Any) -> Any:
     return http.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=4.0)
 
 
-def encodable(text: str) -> str:
-    """Replace half a surrogate pair, which JSON can carry but UTF-8 cannot."""
-    return text if text.isascii() else text.encode("utf-8", "replace").decode("utf-8")
-
-
 def chat_messages(request: Request) -> list[Json]:
-    return [{"role": each.role, "content": encodable(each.content)} for each in request.messages]
+    return [{"role": each.role, "content": well_formed(each.content)} for each in request.messages]
 
 
 def raw_prompt(request: Request) -> str:
-    return encodable("\n".join(message.content for message in request.messages))
+    return well_formed("\n".join(message.content for message in request.messages))
 
 
 def system_prompt(request: Request) -> str:
-    return encodable("\n\n".join(m.content for m in request.messages if m.role == "system"))
+    return well_formed("\n\n".join(m.content for m in request.messages if m.role == "system"))
 
 
 def small_seed(request: Request) -> int | None:
@@ -99,7 +95,7 @@ def text_of(content: Any) -> str:
         for part in parts
         if dig(part, "type") not in ("thinking", "reasoning") and not dig(part, "thought")
     )
-    return encodable("".join(text for text in texts if isinstance(text, str)))
+    return well_formed("".join(text for text in texts if isinstance(text, str)))
 
 
 def count(value: Any) -> int | None:

@@ -74,9 +74,10 @@ def _frontier(scores: Sequence[Score]) -> Chart:
     figure, panel = new_chart("tokens a question", "accuracy", height=3.4, whole_x=False)
     # Where there are too many cells to tell apart, those of one policy share a look.
     kinds = [each.label if len(scores) <= len(MARKERS) else each.policy for each in scores]
+    looks = list(dict.fromkeys(kinds))
     for at, each in enumerate(scores):
         if each.accuracy:
-            kind = list(dict.fromkeys(kinds)).index(kinds[at])
+            kind = looks.index(kinds[at])
             panel.errorbar(
                 each.tokens.value,
                 each.accuracy.value,

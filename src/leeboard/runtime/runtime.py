@@ -219,11 +219,9 @@ class Runtime:
     def _follow_bill(self, model: Model, usage: Usage) -> None:
         """A gateway may state a bill above the listed price. Later calls reserve at its rate."""
         price = self._prices[model]
-        if price and usage.cost and (listed := price.cost(replace(usage, cost=None))):
-            markup = price.cost(usage) / listed
-            if markup > _NOTICED_MARKUP:
-                self._prices[model] = price.times(markup)
-                self.account.set_price(model.name, self._prices[model])
+        if price and usage.cost and (markup := price.markup(usage)) > _NOTICED_MARKUP:
+            self._prices[model] = price.times(markup)
+            self.account.set_price(model.name, self._prices[model])
 
     async def _complete(self, model: Model, request: Request) -> Reply:
         seconds = self.settings.timeout

@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import Tokenizer
 
 from leeboard.errors import LeeboardError
+from leeboard.files.text import well_formed
 from leeboard.models.base import Message, ModelError
 from leeboard.models.local.checkpoint import Checkpoint
 
@@ -49,9 +50,8 @@ class Vocabulary:
 
     def encode(self, text: str) -> list[int]:
         """The tokens of plain text, in which a special token's spelling is only text."""
-        encodable = text.encode("utf-8", "replace").decode()  # Logs can hold lone surrogates.
         return self._tokenizer.encode(
-            encodable, add_special_tokens=False, encode_special_tokens=True
+            well_formed(text), add_special_tokens=False, encode_special_tokens=True
         ).ids
 
     def decode(self, tokens: Sequence[int]) -> str:

@@ -118,7 +118,7 @@ class Planner:
             return [*path.steps[:1]] or [next_step(topology, self._beliefs, self._outlook)]
         everyone = next_step("complete", self._beliefs, self._outlook)
         then = self._history[-2].disagreement if len(self._history) > 1 else math.inf
-        # No team is given up on before everyone has heard everyone.
+        # A team that comes no closer is offered the complete graph before it is given up on.
         stuck = last.disagreement > max(0.9 * then, last.tolerance)
         all_at_once = stuck or self._facts_first or len(self._names) <= 3
         steps = [everyone] if all_at_once else [*path.steps[:1]]

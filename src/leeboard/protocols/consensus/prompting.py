@@ -35,8 +35,9 @@ class Prompts:
     def messages(
         self, plan: Plan, views: Mapping[str, View], fault: str, reasons: bool
     ) -> tuple[Message, ...]:
+        voices = self._voices(plan, views) if self._seat.name in views else {}
         lines = []
-        for name, says in self._voices(plan, views).items() if self._seat.name in views else ():
+        for name, says in voices.items():
             view = views[name]
             lines.append(f"{says} {self._view(plan, view.belief, view.reason if reasons else '')}")
         advice = plan.advice.get(self._seat.name)
